@@ -1,0 +1,1 @@
+"""From a bare machine to a verified local OpenAI-compatible endpoint."""

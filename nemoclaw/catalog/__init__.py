@@ -1,0 +1,1 @@
+"""The packaged recipes and presets: YAML sources, their compiler and the loader."""

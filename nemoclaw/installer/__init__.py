@@ -1,0 +1,1 @@
+"""A plan to a running service: every effect lives here."""

@@ -1,0 +1,1 @@
+"""One node to one report: reads the host and changes nothing."""
