@@ -1,0 +1,78 @@
+"""Inspects a sparse 350 GB mixture-of-experts model of 113 shards in a fresh process (Linux)."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from math import prod
+from pathlib import Path
+
+SHARDS = 113
+LAYERS, EXPERTS, HIDDEN, EXPERT_WIDTH = 61, 384, 4864, 1024
+
+INSPECT = """
+import json, pathlib, sys, time
+from nemoclaw.installer.inspection import inspect_artifact
+
+def counter(file, name):
+    return int(pathlib.Path("/proc/self", file).read_text().split(name + ":")[1].split()[0])
+
+before = counter("io", "rchar")
+found = inspect_artifact(pathlib.Path(sys.argv[1]))
+read = counter("io", "rchar") - before
+peak = counter("status", "VmHWM")
+print(json.dumps([found.file_bytes, found.tensor_count, read, peak, time.process_time()]))
+"""
+
+
+def tensors() -> Iterator[tuple[str, str, list[int], int]]:
+    """Name, type, shape and element size: FP8 experts, each matrix with its block scales."""
+    for layer in range(LAYERS):
+        for expert in range(EXPERTS):
+            for matrix in ("gate_proj", "up_proj", "down_proj"):
+                name = f"model.layers.{layer}.mlp.experts.{expert}.{matrix}"
+                yield f"{name}.weight", "F8_E4M3", [EXPERT_WIDTH, HIDDEN], 1
+                yield f"{name}.weight_scale_inv", "F32", [EXPERT_WIDTH // 128, HIDDEN // 128], 4
+
+
+def write_model(folder: Path) -> int:
+    """Returns the bytes that are not payload."""
+    everything = list(tensors())
+    weight_map = {}
+    header_bytes = 0
+    for number in range(SHARDS):
+        shard = folder / f"model-{number + 1:05}-of-{SHARDS:05}.safetensors"
+        entries, end = {}, 0
+        for name, dtype, shape, width in everything[number::SHARDS]:
+            start, end = end, end + prod(shape) * width
+            entries[name] = {"dtype": dtype, "shape": shape, "data_offsets": [start, end]}
+            weight_map[name] = shard.name
+        header = json.dumps(entries, separators=(",", ":")).encode()
+        with shard.open("wb") as file:
+            header_bytes += file.write(len(header).to_bytes(8, "little") + header)
+            file.truncate(file.tell() + end)
+    index = json.dumps({"weight_map": weight_map}, indent=2, sort_keys=True)
+    return header_bytes + (folder / "model.safetensors.index.json").write_text(index)
+
+
+def run() -> list[tuple[str, float, str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        header_bytes = write_model(Path(folder))
+        started = time.perf_counter()
+        output = subprocess.check_output([sys.executable, "-c", INSPECT, folder])
+        seconds = time.perf_counter() - started
+    file_bytes, tensor_count, read, peak_kib, cpu_seconds = json.loads(output)
+    model = f"inspect {file_bytes / 1e9:.0f} GB, {SHARDS} shards, {tensor_count:,} tensors"
+    return [
+        (f"{model}: seconds", seconds, "under 1"),
+        (f"{model}: CPU seconds", cpu_seconds, "under 1"),
+        (f"{model}: peak MB", peak_kib * 1024 / 1e6, "under 100"),
+        (f"{model}: MB read", read / 1e6, f"{header_bytes / 1e6:.2f}, the headers and the index"),
+    ]
+
+
+if __name__ == "__main__":
+    for label, figure, target in run():
+        print(f"{label}: {figure:.2f} (target: {target})")
