@@ -1,0 +1,1 @@
+"""One pure materializer for each engine."""
