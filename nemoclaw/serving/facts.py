@@ -57,6 +57,12 @@ def _total_accelerators(snapshot: Snapshot) -> Reading:
     )
 
 
+def _available_percent(snapshot: Snapshot) -> Reading:
+    """Rounded down, so that reaching a whole percentage means having that share of the memory."""
+    memories = ([node.of_gpu("memory_available"), node.of_gpu("memory_total")] for node in snapshot.nodes)
+    return combine((combine(pair, lambda it: 100 * it[0] // max(it[1], 1)) for pair in memories), min)
+
+
 def _group_fact(path: str, field: str, needs: str, source: str, value_type: str = "string") -> Fact:
     return Fact(
         f"cluster.nodeGroups.{path}", value_type, _each_group(field), needs, source=source, collection=True
@@ -121,6 +127,14 @@ _FACTS = (
         _of_gpus("memory_available", min),
         "{value} free on one GPU",
         "the {gpu} has {value} free",
+        "host.gpu.memory_available_bytes",
+    ),
+    Fact(
+        "cluster.nodeGroups.accelerators.minAvailableMemoryPercent",
+        "number",
+        _available_percent,
+        "{value}% of one GPU's memory free",
+        "the {gpu} has {value}% free",
         "host.gpu.memory_available_bytes",
     ),
     Fact(

@@ -2,8 +2,8 @@
 
 from nemoclaw.serving.contracts import Registry
 from nemoclaw.serving.facts import FACTS
-from nemoclaw.serving.materializers import ollama
+from nemoclaw.serving.materializers import llama_cpp, ollama, vllm
 
-_ADAPTERS = (ollama.ADAPTER,)
+_ADAPTERS = (llama_cpp.ADAPTER, ollama.ADAPTER, vllm.ADAPTER)
 
 REGISTRY = Registry(facts=FACTS, adapters={adapter.id: adapter for adapter in _ADAPTERS}, topologies={})

@@ -18,6 +18,7 @@ from nemoclaw.serving.bindings import bind
 from nemoclaw.serving.candidates import candidates, unlisted_model
 from nemoclaw.serving.contracts import Adapter, Registry
 from nemoclaw.serving.diagnostics import Selected, SelectionReport, selection_report
+from nemoclaw.serving.extra_arguments import refuse_secrets
 from nemoclaw.serving.intent import Intent
 from nemoclaw.serving.matching import Match, Matcher
 from nemoclaw.serving.registry import REGISTRY
@@ -59,6 +60,7 @@ def resolve(
             f"The catalog has schema version {catalog.schema_version}, not {CATALOG_SCHEMA_VERSION}.",
             "Install nemoclaw again.",
         )
+    refuse_secrets(intent.extra_arguments)  # before the report repeats them
     matcher = matcher_for(survey, intent, registry)
     presets = [kept] if kept else candidates(catalog, intent)
     matches = tuple(map(matcher.match, sorted(presets, key=lambda preset: -preset.spec.priority)))

@@ -66,12 +66,35 @@ class CondaBuild(Record, frozen=True):
     download_bytes: Count
 
 
+class Component(Record, frozen=True):
+    """A Python package that the image lacks, with the hash of each wheel that may be installed for it."""
+
+    version: Annotated[str, Meta(pattern=r"^[0-9][0-9a-z.+]*$", description="one exact version")]
+    sha256: Annotated[tuple[Sha256, ...], Meta(min_length=1)]
+
+
+class Resources(Record, frozen=True):
+    host_ipc: bool = False
+    shm_bytes: Count | None = None
+    memory_bytes: Count | None = None
+    tmpfs_bytes: Count | None = None  # of /tmp
+    pids_limit: Count | None = None
+    ulimits: dict[Literal["memlock", "stack", "nofile"], int] = {}
+
+
 class Runtime(Record, frozen=True):
     minimum_version: str | None = None
     conda: CondaBuild | None = None
     releases: tuple[Release, ...] = ()
     image: ImageRef | None = None
     architecture: Architecture | None = None
+    image_download_bytes: Count | None = None
+    image_unpacked_bytes: Count | None = None
+    # The image's own entrypoint is the engine, or a wrapper that sets things up and then runs its command.
+    entrypoint: Literal["engine", "wrapper"] = "engine"
+    executable: Annotated[str, Meta(pattern=r"^(/[\w.-]+)+$")] | None = None  # the engine's, in the image
+    components: dict[Id, Component] = {}
+    resources: Resources = Resources()
 
 
 class Execution(Record, frozen=True):
