@@ -1,0 +1,60 @@
+apiVersion: nemoclaw.nvidia.com/managed-inference/v1
+kind: ServingPreset
+
+metadata:
+  id: vllm.linux-amd64-nvidia.single.muse-glimmer-30b-nvfp4-w4a4
+  displayName: Muse Glimmer 30B with vLLM on an amd64 Linux machine
+  description: >-
+    vLLM takes 75% of the GPU's memory at its start, so that much must be free.
+
+spec:
+  selection: explicit-only
+  priority: 310
+  evidence: pins
+
+  requirements:
+    all:
+      - readiness: {scope: everyNode, kind: capability, id: host.docker.available, state: present}
+      - readiness: {scope: everyNode, kind: capability, id: host.docker.daemon_reachable, state: present}
+      - readiness: {scope: everyNode, kind: capability, id: host.docker.runtime_supported, state: present}
+      - readiness: {scope: everyNode, kind: capability, id: host.docker.storage_compatible, state: present}
+      - readiness: {scope: everyNode, kind: capability, id: host.gpu.nvidia_available, state: present}
+      - readiness: {scope: everyNode, kind: capability, id: host.gpu.container_toolkit_available, state: present}
+      - readiness: {scope: everyNode, kind: capability, id: host.gpu.cdi_healthy, state: present}
+
+      - fact: cluster.nodeGroups.software.osFamily
+        state: present
+        operator: allEqual
+        value: linux
+
+      - fact: cluster.nodeGroups.software.containerRuntime
+        state: present
+        operator: allEqual
+        value: docker
+
+      - readiness:
+          scope: everyNode
+          kind: observation
+          id: host.gpu.driver_version
+          state: present
+          operator: atLeast
+          value: "580.65.06"
+
+      - fact: cluster.nodeGroups.accelerators.minComputeCapability
+        state: present
+        operator: atLeast
+        value: 120
+
+      - fact: cluster.nodeGroups.accelerators.minMemoryBytes
+        state: present
+        operator: atLeast
+        value: 96_000_000_000
+
+      - fact: cluster.nodeGroups.accelerators.minAvailableMemoryPercent
+        state: present
+        operator: atLeast
+        value: 75
+
+  plan:
+    backend: vllm
+    recipeRef: vllm.muse-glimmer-30b-nvfp4-w4a4.linux-amd64-single.v1
