@@ -13,7 +13,7 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if anything differs")
     check = parser.parse_args().check
     try:
-        files = generate(PACKAGED)
+        files = generate(PACKAGED, PACKAGED.parents[1] / "docs")
     except NemoclawError as error:
         print(error.message, error.hint, sep="\n", file=sys.stderr)
         return 1

@@ -10,6 +10,7 @@ import msgspec
 from nemoclaw.catalog.faults import Faults, unknown
 from nemoclaw.catalog.implied import with_implied
 from nemoclaw.catalog.preset_checks import check_preset
+from nemoclaw.catalog.proof import prove
 from nemoclaw.catalog.recipe_checks import check_recipe
 from nemoclaw.catalog.sources import read_all
 from nemoclaw.records import digest_of
@@ -50,7 +51,10 @@ def compile_catalog(source: Path, registry: Registry = REGISTRY, *, fixtures: bo
         sources=tuple(SourceFile(file, digest_of(it)) for file, it in (preset_files | recipe_files).items()),
     )
     # Through the canonical text, so that even the order of keys is what the loader will give.
-    return msgspec.json.decode(canonical_json(catalog), type=Catalog)
+    catalog = msgspec.json.decode(canonical_json(catalog), type=Catalog)
+    if fixtures:
+        prove(catalog, registry, source, {it.id: file for file, it in preset_files.items() if it})
+    return catalog
 
 
 def canonical_json(value: object) -> str:

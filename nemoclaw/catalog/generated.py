@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nemoclaw.catalog.compiler import canonical_json, compile_catalog
 from nemoclaw.catalog.faults import Faults
+from nemoclaw.catalog.matrix import support_matrix
 from nemoclaw.catalog.schemas import published_schemas
 from nemoclaw.records import digest_of
 from nemoclaw.serving.contracts import Problem
@@ -14,11 +15,12 @@ from nemoclaw.serving.specs import Catalog
 DIGESTS = "recipe-digests.txt"
 
 
-def generate(source: Path) -> dict[Path, str]:
+def generate(source: Path, docs: Path) -> dict[Path, str]:
     catalog = compile_catalog(source)
     schemas = published_schemas(REGISTRY.facts)
     return {
         source / "catalog.json": canonical_json(catalog),
+        docs / "support-matrix.md": support_matrix(catalog),
         source / DIGESTS: _recipe_digests(catalog, source / DIGESTS),
         **{source / f"schemas/{name}.schema.json": canonical_json(it) for name, it in schemas.items()},
     }

@@ -1,0 +1,42 @@
+apiVersion: nemoclaw.nvidia.com/managed-inference/v1
+kind: ServingPreset
+
+metadata:
+  id: ollama.nvidia.qwen3-1-7b
+  displayName: Qwen3 1.7B on an NVIDIA GPU
+  description: >-
+    The floor of 3,500 MiB is an estimate: twice the 1,296 MiB download, for the weights and the
+    context, plus 512 MiB for the engine, rounded up to the next 500.
+
+spec:
+  selection: automatic
+  priority: 481
+  evidence: pins
+  aliases: [express]
+
+  requirements:
+    all:
+      - fact: cluster.nodeGroups.accelerators.vendor
+        state: present
+        operator: allEqual
+        value: nvidia
+
+      # With an older driver, Ollama falls back to the CPU.
+      - readiness:
+          scope: everyNode
+          kind: observation
+          id: host.gpu.driver_version
+          state: present
+          operator: atLeast
+          value: "550"
+
+      - fact: cluster.nodeGroups.accelerators.minAvailableMemoryBytes
+        state: present
+        operator: atLeast
+        value: 3_670_016_000 # 3,500 MiB
+
+  plan:
+    backend: ollama
+    recipeRef: ollama.qwen3-1-7b.v1
+    bindings:
+      onGpu: true

@@ -1,0 +1,55 @@
+apiVersion: nemoclaw.nvidia.com/managed-inference/v1
+kind: ServingPreset
+
+metadata:
+  id: ollama.windows-host.nemotron-3-nano-30b
+  displayName: Nemotron 3 Nano 30B on the Windows host of WSL
+  description: >-
+    Served by the Ollama that runs on Windows. The floor is the 26,000 MiB that NVIDIA/NemoClaw sets
+    for this model.
+
+spec:
+  selection: explicit-only
+  priority: 494
+  evidence: pins
+  aliases: [express]
+
+  requirements:
+    all:
+      - readiness:
+          scope: everyNode
+          kind: capability
+          id: host.ollama.windows_placement
+          state: present
+
+      - fact: cluster.nodeGroups.accelerators.vendor
+        state: present
+        operator: allEqual
+        value: nvidia
+
+      # With an older driver, Ollama falls back to the CPU.
+      - readiness:
+          scope: everyNode
+          kind: observation
+          id: host.gpu.driver_version
+          state: present
+          operator: atLeast
+          value: "550"
+
+      - readiness:
+          scope: everyNode
+          kind: observation
+          id: host.gpu.compute_constrained
+          state: absent
+
+      - fact: cluster.nodeGroups.accelerators.minAvailableMemoryBytes
+        state: present
+        operator: atLeast
+        value: 27_262_976_000 # 26,000 MiB
+
+  plan:
+    backend: ollama
+    recipeRef: ollama.nemotron-3-nano-30b.v1
+    bindings:
+      onGpu: true
+      placement: windows-host
