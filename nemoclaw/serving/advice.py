@@ -32,7 +32,7 @@ def notices(selection: Selection) -> Iterator[str]:
         yield f"The better preset {missed.preset} {missed.reason}. {missed.repair}"
     if busy := next((match for match in _better(selection) if _lost_to_busy_memory(match, selection)), None):
         holders = f" Its memory is held by {node.gpu.holders}." if node.gpu and node.gpu.holders else ""
-        yield f"The larger preset {busy.preset.id} {wording.why_not(busy, matcher)}.{holders}"
+        yield f"The better preset {busy.preset.id} {wording.why_not(busy, matcher)}.{holders}"
     if unused := [f"{gpu.index} ({wording.gpu_name(gpu)})" for gpu in node.other_gpus]:
         yield f"One GPU serves. Unused: {', '.join(unused)}."
 

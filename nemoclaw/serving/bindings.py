@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nemoclaw.errors import Refused
+from nemoclaw.records import to_json
 from nemoclaw.serving.matching import Matcher
 from nemoclaw.serving.specs import Argument, BindingSource, Preset, Recipe
 
@@ -14,6 +15,15 @@ def bind(preset: Preset, recipe: Recipe, matcher: Matcher) -> dict[str, Any]:
     return {
         name: _look_up(name, value, matcher) if isinstance(value, BindingSource) else value
         for name, value in values.items()
+    }
+
+
+def topology_references(preset: Preset) -> dict[str, Any]:
+    """What diagnostics show for a topology's output, which only a materializer may see."""
+    return {
+        name: to_json(source)
+        for name, source in preset.spec.plan.bindings.items()
+        if isinstance(source, BindingSource) and source.value_from_topology_qualification
     }
 
 

@@ -96,7 +96,7 @@ def _conflict(admitted: dict[Choice, set[str]]) -> Refused:
     disagreeing = next(pairs, tuple(admitted))
     return Refused(
         "conflicting_intent",
-        f"No preset agrees with both {' and '.join(map(str, disagreeing))}.",
+        f"No preset agrees with {' and '.join(map(str, disagreeing))}.",
         "Drop one of them.",
         {"rejectedConflicts": [str(choice) for choice in disagreeing]},
     )

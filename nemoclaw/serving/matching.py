@@ -10,7 +10,7 @@ from nemoclaw.serving.facts import Fact
 from nemoclaw.serving.operators import holds
 from nemoclaw.serving.readings import ABSENT, UNKNOWN, Reading
 from nemoclaw.serving.snapshot import Node, Snapshot
-from nemoclaw.serving.specs import Preset, ReadinessRequirement, Requirement
+from nemoclaw.serving.specs import Preset, ReadinessRequirement, Requirement, TopologyRequirement
 
 
 class Verdict(Struct, frozen=True):
@@ -65,9 +65,7 @@ class Matcher:
         if wanted := requirement.readiness:
             verdict = self._judge_readiness(requirement, wanted)
         elif topology := requirement.topology_qualification:
-            artifact = self.snapshot.topologies.get(topology.id)
-            usable = artifact and artifact.schema_version == topology.schema_version
-            found = Reading(artifact.status, artifact.problems) if artifact and usable else ABSENT
+            found = self._read_topology(topology)
             verdict = Verdict(requirement, found.state == topology.status, found)
         else:
             fact = self.facts[str(requirement.fact)]
@@ -86,6 +84,14 @@ class Matcher:
             if not passed:
                 break
         return verdict
+
+    def _read_topology(self, wanted: TopologyRequirement) -> Reading:
+        artifact = self.snapshot.topologies.get(wanted.id)
+        if not artifact or artifact.schema_version != wanted.schema_version:
+            return ABSENT
+        if others := [node.id for node in self.snapshot.nodes if node.id not in artifact.subject]:
+            return Reading("unqualified", (f"it does not cover {', '.join(others)}",))
+        return Reading(artifact.status, artifact.problems)
 
     def _read_entity(self, entity: Entity, wanted: ReadinessRequirement) -> dict[Reading, str]:
         """The distinct readings in scope, each with the first node that has it."""

@@ -14,13 +14,14 @@ from nemoclaw.records import to_json
 from nemoclaw.serving import wording
 from nemoclaw.serving.admission import admit
 from nemoclaw.serving.artifacts import check_artifacts
-from nemoclaw.serving.bindings import bind
+from nemoclaw.serving.bindings import bind, topology_references
 from nemoclaw.serving.candidates import candidates, unlisted_model
 from nemoclaw.serving.contracts import Adapter, Registry
 from nemoclaw.serving.diagnostics import Selected, SelectionReport, selection_report
 from nemoclaw.serving.extra_arguments import refuse_secrets
 from nemoclaw.serving.intent import Intent
 from nemoclaw.serving.matching import Match, Matcher
+from nemoclaw.serving.misses import nearest_miss
 from nemoclaw.serving.registry import REGISTRY
 from nemoclaw.serving.snapshot import build_snapshot
 from nemoclaw.serving.specs import CATALOG_SCHEMA_VERSION, Catalog, Preset, Recipe
@@ -43,7 +44,10 @@ def matcher_for(survey: Survey, intent: Intent, registry: Registry = REGISTRY) -
     admit(survey.nodes)
     snapshot = build_snapshot(survey, intent)
     check_artifacts(snapshot, registry.topologies)
-    return Matcher(snapshot, registry.facts, survey.running_preset)
+    # A model in the memory of one GPU says nothing about the room on another.
+    pairs = zip(survey.nodes, snapshot.nodes, strict=True)
+    stays = all(surveyed.held.gpu in {None, node.of_gpu("uuid").value} for surveyed, node in pairs)
+    return Matcher(snapshot, registry.facts, survey.running_preset if stays else None)
 
 
 def resolve(
@@ -70,8 +74,9 @@ def resolve(
     bindings = bind(preset, recipe, matcher)
     unlisted = unlisted_model(catalog, preset, intent)
     overrides = to_json(replace(intent, choices=())) | ({"model": unlisted} if unlisted else {})
+    shown = bindings | topology_references(preset)
     selected = Selected(
-        preset.id, recipe.id, execution.materializer_ref, execution.lifecycle_ref, bindings, overrides
+        preset.id, recipe.id, execution.materializer_ref, execution.lifecycle_ref, shown, overrides
     )
     return Selection(
         preset=preset,
@@ -99,7 +104,7 @@ def _winner(catalog: Catalog, matcher: Matcher, matches: Sequence[Match]) -> Pre
             "Name one with --preset.",
             details,
         )
-    nearest = min(matches, key=lambda match: sum(map(wording.distance, match.failures)))
+    nearest = nearest_miss(matches)
     lead = "" if len(matches) == 1 else "No preset fits. The nearest: "
     raise Refused(
         "no_preset_fits",

@@ -62,9 +62,11 @@ class Node(Struct, frozen=True):
     available_memory: Reading  # likewise
 
     def entity(self, kind: str, entity_id: str) -> Reading:
-        # A qualification is reported only on the platform that it is about.
-        missing = Reading("unqualified") if kind == "qualification" else UNKNOWN
-        return self.entities.get((kind, entity_id), missing)
+        if found := self.entities.get((kind, entity_id)):
+            return found
+        # A qualification is reported only on its own platform; elsewhere its capability is absent.
+        elsewhere = kind == "qualification" and self.entity("capability", entity_id) == ABSENT
+        return Reading("unqualified") if elsewhere else UNKNOWN
 
     def observed(self, entity_id: str) -> Reading:
         return self.entity("observation", entity_id)
@@ -89,6 +91,8 @@ class Snapshot(Struct, frozen=True):
 def build_snapshot(survey: Survey, intent: Intent) -> Snapshot:
     nodes = tuple(_node(surveyed, intent) for surveyed in survey.nodes)
     topologies = {artifact.id: artifact for artifact in survey.topologies}
+    if len(topologies) < len(survey.topologies):
+        raise _invalid("A topology qualification is given twice.")
     snapshot = Snapshot(nodes, _groups(nodes), topologies, intent)
     check_snapshot(snapshot)
     return snapshot
@@ -98,11 +102,11 @@ def check_snapshot(snapshot: Snapshot) -> None:
     members = [member for group in snapshot.groups for member in group.members]
     counted = all(group.count == len(group.members) for group in snapshot.groups)
     if not counted or sorted(members) != sorted({node.id for node in snapshot.nodes}):
-        raise Refused(
-            "snapshot_invalid",
-            "The node groups do not hold every node exactly once.",
-            "This is a fault in nemoclaw; please report it.",
-        )
+        raise _invalid("The node groups do not hold every node exactly once.")
+
+
+def _invalid(message: str) -> Refused:
+    return Refused("snapshot_invalid", message, "This is a fault in nemoclaw; please report it.")
 
 
 def subject_digest(nodes: Sequence[Node]) -> str:

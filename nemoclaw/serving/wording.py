@@ -4,8 +4,14 @@ from typing import Any
 
 from nemoclaw.readiness.gpus import Gpu
 from nemoclaw.serving.matching import Match, Matcher, Verdict
+from nemoclaw.serving.misses import gravest
 from nemoclaw.units import size
 
+EVIDENCE = {
+    "ran": "served for real by this project",
+    "lab": "run by this project on stand-in hardware only",
+    "pins": "published pins; not run on this hardware by this project",
+}
 _WANTED = {
     "atMost": "at most {}",
     "between": "{} to {}",
@@ -55,22 +61,8 @@ def found(verdict: Verdict, matcher: Matcher) -> str:
 
 
 def why_not(match: Match, matcher: Matcher) -> str:
-    """The failure that says most: what the machine is comes before how big it is."""
-    verdict = min(match.failures, key=lambda failure: (failure.found.state == "unknown", -distance(failure)))
+    verdict = gravest(match)
     return f"needs {wanted(verdict, matcher)}; {found(verdict, matcher)}"
-
-
-def distance(failure: Verdict) -> float:
-    """How far a requirement is from passing: a shortfall is nearer than being another kind of machine."""
-    comparison = failure.requirement.readiness or failure.requirement
-    have, want = failure.found.value, comparison.value
-    if comparison.operator in {"atLeast", "atMost"} and failure.found.present:
-        if isinstance(have, int | float) and isinstance(want, int | float) and max(have, want) > 0:
-            return abs(have - want) / max(have, want)
-        return 1
-    if failure.repairable:
-        return 0.5 if failure.found.state == "absent" else 0
-    return 10
 
 
 def _operand(operator: str, operand: Any, value_type: str | None) -> str:
