@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from nemoclaw.errors import Refused
-from nemoclaw.readiness.gpus import Gpu, gpus
+from nemoclaw.readiness.gpus import PREFIX, Gpu, gpus
 from nemoclaw.readiness.registry import ENTITIES
-from nemoclaw.readiness.report import Report
+from nemoclaw.readiness.report import Report, State
 from nemoclaw.records import Record, digest_of
 from nemoclaw.serving.accelerators import choose_gpu, credit
 from nemoclaw.serving.intent import Intent
@@ -74,7 +74,8 @@ class Node(Struct, frozen=True):
     def of_gpu(self, field: str) -> Reading:
         if self.gpu:
             return reading(getattr(self.gpu, field))
-        return ABSENT if self.other_gpus or self.observed("host.gpu.count").value == 0 else UNKNOWN
+        count = self.observed("host.gpu.count")
+        return ABSENT if count.present and count.value <= _known_unusable(self.report) else UNKNOWN
 
 
 class Snapshot(Struct, frozen=True):
@@ -134,6 +135,11 @@ def _node(surveyed: SurveyedNode, intent: Intent) -> Node:
         other_gpus=tuple(device for device in devices if device is not gpu),
         available_memory=combine(memory, lambda figures: min(figures[0] + ours, figures[1])),
     )
+
+
+def _known_unusable(report: Report) -> int:
+    flags = (it for it in report.observations if it.id.startswith(PREFIX) and it.id.endswith(".usable"))
+    return sum(flag.state is not State.UNKNOWN and not flag.value for flag in flags)
 
 
 def _entities(report: Report) -> dict[tuple[str, str], Reading]:
