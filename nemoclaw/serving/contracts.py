@@ -64,6 +64,7 @@ class Adapter(Struct, frozen=True, kw_only=True):
     bindings: Mapping[str, str] = {}  # those that the materializer itself reads, with their types
     topology: str | None = None
     secret_handles: frozenset[str] = frozenset()
+    proceeds_unattended: bool = False  # NEMOCLAW_NON_INTERACTIVE alone is consent
     plan_schema: int = 1
 
 

@@ -145,6 +145,7 @@ class About(Record, frozen=True):
 
     engine: str
     notices: tuple[str, ...] = ()
+    reach: str = "this machine only"
 
 
 class Plan(Record, frozen=True, kw_only=True):

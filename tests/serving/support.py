@@ -1,9 +1,13 @@
 """Machines, small catalogs and short ways through the resolver."""
 
 import dataclasses
+import shlex
+from functools import cache
+from pathlib import Path
 
 import msgspec
 import pytest
+import yaml
 from msgspec.structs import replace
 
 from nemoclaw.catalog.loader import load_catalog
@@ -177,3 +181,15 @@ def refusal(action, *arguments, **keywords):
 
 def everything_in(error):
     return f"{error.message} {error.hint} {msgspec.json.encode(error.details).decode()}"
+
+
+@cache
+def published_argv():
+    text = Path(__file__).with_name("published_argv.yaml").read_text("utf-8")
+    return {recipe_id: shlex.split(words) for recipe_id, words in yaml.safe_load(text).items()}
+
+
+def vllm_argv(plan):
+    """What follows the executable. The official images' entrypoint is `vllm serve`; NGC's is not."""
+    service = plan.head.services[0]
+    return list(service.command[1:] if service.image.startswith("nvcr.io/") else ("serve", *service.command))

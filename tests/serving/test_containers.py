@@ -1,5 +1,7 @@
 """The plans for vLLM and llama.cpp, and the recipes that their materializers accept."""
 
+import re
+
 import msgspec
 import pytest
 from msgspec.structs import replace
@@ -19,8 +21,10 @@ from tests.serving.support import (
     node,
     plan_for,
     preset,
+    published_argv,
     recipe,
     refusal,
+    vllm_argv,
     with_gpus,
 )
 
@@ -101,6 +105,31 @@ def test_vllm_runs_offline_and_quiet_with_its_compile_cache_in_a_volume():
 def test_each_vllm_image_keeps_its_own_entrypoint(model, start):
     service = container_for(SPARK, model=model)
     assert (service.entrypoint, service.command[: len(start)]) == (None, start)
+
+
+LARGE = changed(
+    RTX_4090,
+    {"memory.available_bytes": 400 * GB, "memory.total_bytes": 496 * GB},
+    total=269 * GB,
+    free=268 * GB,
+    compute_capability=121,
+)
+LARGE_ARM = changed(LARGE, {"os.architecture": "arm64"})
+PLATFORMS = {
+    "linux-amd64-nvidia": LARGE,
+    "linux-arm64-nvidia": LARGE_ARM,
+    "dgx-spark-gb10": SPARK,
+    "dgx-station-gb300": changed(LARGE_ARM, {"platform.dgx_station": True}),
+    "n1x": changed(SPARK, {"platform.dgx_spark": False, "platform.n1x": True}),
+}
+
+
+@pytest.mark.parametrize(
+    "name", [it for it in load_catalog().presets if re.match(r"vllm\.[\w-]+\.single", it)]
+)
+def test_every_vllm_preset_starts_the_engine_with_its_published_arguments(name):
+    plan = plan_for(PLATFORMS[name.split(".")[1]], asking(preset=name), port=9000)
+    assert vllm_argv(plan) == published_argv()[load_catalog().presets[name].spec.plan.recipe_ref]
 
 
 def test_components_are_installed_beforehand_and_mounted_on_the_search_path():

@@ -166,4 +166,5 @@ ADAPTER = Adapter(
     materialize=materialize,
     check_recipe=check_recipe,
     secret_handles=frozenset({API_KEY}),
+    proceeds_unattended=True,
 )
