@@ -1,0 +1,58 @@
+"""Applies an Ollama plan, on our own daemon or on one that was already running."""
+
+from nemoclaw.errors import Failed
+from nemoclaw.installer.adapters.adapter import LifecycleAdapter, ReadBack
+from nemoclaw.installer.adapters.ollama.foreign import FindDaemon
+from nemoclaw.installer.adapters.ollama.model import Create, Load, ServedModel
+from nemoclaw.installer.adapters.ollama.pull import Pull
+from nemoclaw.installer.steps.engines import InstallArchive, InstallConda
+from nemoclaw.installer.steps.process import RunProcess
+from nemoclaw.installer.steps.step import Context, Step
+from nemoclaw.installer.steps.waiting import AwaitEngine
+from nemoclaw.installer.steps.weights import FetchWeights
+from nemoclaw.serving.plan import Archive, CondaPackage, Process
+
+
+class Ollama(LifecycleAdapter):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.model = ServedModel(context)
+
+    def make_steps(self) -> list[Step]:
+        context, model = self.context, self.model
+        daemon = self._own_daemon() if model.settings.store else [FindDaemon(context)]
+        source: Step
+        if model.weights:
+            source = FetchWeights(context, context.plan.head.node, model.weights)
+        else:
+            source = Pull(context, str(model.settings.tag), model.made, after=daemon[-1:])
+        create = Create(context, model, after=[daemon[-1], source])
+        return [*daemon, source, create, Load(context, model, after=[create])]
+
+    def _own_daemon(self) -> list[Step]:
+        context, head = self.context, self.context.plan.head
+        engine: list[Step] = [
+            *(InstallArchive(context, head.node, it) for it in head.artifacts if isinstance(it, Archive)),
+            *(InstallConda(context, head.node, it) for it in head.artifacts if isinstance(it, CondaPackage)),
+        ]
+        process = next(service for service in head.services if isinstance(service, Process))
+        start = RunProcess(context, head.node, process, after=engine)
+        return [*engine, start, AwaitEngine(context, "/api/version", [start])]
+
+    def read_back(self) -> ReadBack:
+        if not self.model.made():
+            raise Failed(
+                "wrong_model",
+                f"{self.model.name} is no longer the model that was installed.",
+                "Run `nemoclaw start` to make it again.",
+            )
+        if not (loaded := self.model.in_memory()):
+            # A daemon that is set to keep nothing has dropped it since the completion.
+            self.model.daemon.keep(self.model.name, self.context.plan.endpoint.load_seconds, seconds=5)
+            loaded = self.model.in_memory()
+        if not loaded or not loaded.size:
+            return ReadBack(None, None)
+        return ReadBack(loaded.context_length, loaded.size_vram / loaded.size)
+
+    def idle(self) -> bool:
+        return self.model.settings.store is None and self.model.made() and not self.model.in_memory()

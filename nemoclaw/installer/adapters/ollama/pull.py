@@ -1,0 +1,118 @@
+"""The step that has the daemon pull a tag, and holds the result to the digest that was disclosed."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from nemoclaw.errors import Failed
+from nemoclaw.installer.adapters.ollama import registry
+from nemoclaw.installer.adapters.ollama.api import Daemon
+from nemoclaw.installer.adapters.ollama.foreign import store_of
+from nemoclaw.installer.adapters.ollama.tags import OllamaTag
+from nemoclaw.installer.claims import Claim
+from nemoclaw.installer.steps.step import Context, Needs, Progress, Space, Step
+from nemoclaw.serving.materializers.ollama import settings_of
+
+_REMEDIES = {
+    "manifest: 412": (
+        "engine_too_old",
+        "This model needs a newer Ollama. Upgrade it, then run `nemoclaw resume`.",
+    ),
+    "no space left": ("disk_full", "Free some space in the daemon's store, then run `nemoclaw resume`."),
+    "file does not exist": ("model_not_found", "Check the name and its tag."),
+}
+
+
+class Pull(Step):
+    def __init__(self, context: Context, tag: str, served: Callable[[], bool], after: Iterable[Step]) -> None:
+        super().__init__(context, context.plan.head.node, "pull", f"Pull {tag}", after)
+        self.tag, self._served = tag, served
+        self.settings = settings_of(context.plan)
+        self.daemon = Daemon(context.plan.engine_url)
+        self._digests = context.pins.get(tag, ())
+        self._layers: dict[str, int] = {}
+        self._note = context.home.notes / f"pulled-{tag.replace('/', '_')}"
+
+    def check(self) -> None:
+        if held := self._held():
+            self._digests = self._digests or held
+            self._require(held)
+        else:
+            offer = registry.offer(self.tag)
+            self._digests, self._layers = self._digests or offer.digests, offer.layers
+            self._require(offer.digests)
+
+    def needs(self) -> Needs:
+        notices = []
+        if self._digests:
+            known = set(self._digests) & set(self.settings.known_digests)
+            verdict = "known to the catalog" if known else "new to the catalog"
+            notices.append(f"{self.tag} is {self._digests[0][:12]}, {verdict}; any other will be refused.")
+        store = self.settings.store or store_of(self.daemon)
+        missing = 0 if self._held() else self._missing(store)
+        return Needs(
+            downloads={"model": missing},
+            space=(Space(store, missing or 0),),
+            pins={self.tag: self._digests} if self._digests else {},
+            notices=tuple(notices),
+        )
+
+    def claims(self) -> list[Claim]:
+        return [] if self.settings.store else [OllamaTag(self.daemon.url, self.tag, True, self._digests)]
+
+    def done(self) -> bool:
+        # Once the served model is made it stands alone, and a newer Ollama may repack the tag.
+        return self._served() or bool(self.daemon.digests(self.tag) & set(self._digests))
+
+    def apply(self, progress: Progress) -> None:
+        # Pulling a tag that is there would delete the user's copy.
+        if not self.daemon.rows(self.tag):
+            self._pull(progress)
+        pulled = tuple(self.daemon.digests(self.tag))
+        if self.settings.store:
+            self._note.parent.mkdir(exist_ok=True)
+            self._note.write_text(" ".join(pulled))
+        self._require(pulled)
+
+    def _pull(self, progress: Progress) -> None:
+        layers: dict[str, tuple[int, int]] = {}
+        try:
+            for line in self.daemon.run(
+                "pull", {"model": self.tag, "insecure": registry.on_loopback(self.tag)}
+            ):
+                progress.sleep()
+                if "total" in line:
+                    layers[line.get("digest", "")] = line.get("completed", 0), line["total"]
+                    progress.advance(*map(sum, zip(*layers.values(), strict=True)))
+                elif str(line.get("status")).startswith("verifying"):
+                    progress.phase("verifying")
+        except Failed as error:
+            known = (remedy for words, remedy in _REMEDIES.items() if words in error.message)
+            code, hint = next(known, ("pull_failed", "Run `nemoclaw resume`; what arrived is kept."))
+            raise Failed(code, f"Ollama could not pull {self.tag}: {error.message}", hint) from error
+
+    def _held(self) -> tuple[str, ...]:
+        """The tag's digests in the store. Our own daemon may be down, so for it we kept a note."""
+        if self.settings.store is None:
+            return tuple(self.daemon.digests(self.tag)) if self.daemon.version() else ()
+        there = self._note.exists() and Path(self.settings.store).exists()
+        return tuple(self._note.read_text().split()) if there else ()
+
+    def _missing(self, store: str | None) -> int | None:
+        total = sum(self._layers.values()) or self.settings.download_bytes
+        if total is None or store is None:
+            return total
+        # Partial layers are sparse files, so their blocks tell what has arrived.
+        blobs = (Path(store, "blobs").glob(f"{digest.replace(':', '-')}*") for digest in self._layers)
+        try:
+            return max(0, total - sum(path.stat().st_blocks * 512 for paths in blobs for path in paths))
+        except OSError:
+            return total
+
+    def _require(self, found: tuple[str, ...]) -> None:
+        if not set(found) & set(self._digests):
+            raise Failed(
+                "model_changed",
+                f"{self.tag} is now {found[0][:12] if found else 'missing'}, "
+                f"not the {self._digests[0][:12]} that was agreed to.",
+                "Run `nemoclaw install --upgrade` to see and accept the new one.",
+            )

@@ -1,0 +1,127 @@
+"""Applies a saved plan as a transaction: the new one ends verified, or the old one is back."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nemoclaw.errors import Failed, NemoclawError
+from nemoclaw.installer import state
+from nemoclaw.installer.adapters import adapter_for
+from nemoclaw.installer.adapters.adapter import LifecycleAdapter
+from nemoclaw.installer.events import Event
+from nemoclaw.installer.folders import Home, write_private
+from nemoclaw.installer.loop import Run, beside, converge, release
+from nemoclaw.installer.node import Node
+from nemoclaw.installer.state import Deployment, Installation
+from nemoclaw.installer.steps.step import Context, Step
+from nemoclaw.installer.verifier import Verify
+
+
+class Applied(Struct, frozen=True):
+    installation: Installation
+    degraded: str | None
+
+
+def open_installation(installation: Installation, home: Home, nodes: Mapping[str, Node]) -> LifecycleAdapter:
+    return adapter_for(Context(installation.plan, home, nodes, installation.pins))
+
+
+class Transaction:
+    """Changes one deployment. The caller holds its lock."""
+
+    def __init__(self, home: Home, deployment: Deployment, nodes: Mapping[str, Node], run: Run) -> None:
+        self.home, self.deployment, self.nodes, self.run = home, deployment, nodes, run
+
+    def install(self, new: Installation) -> Applied:
+        old = self.deployment.current
+        if old and (old.plan.digest, old.pins) == (new.plan.digest, new.pins):
+            self.abandon_pending()
+            self._save(current=new)
+            return self.bring_up(new)
+        if self.deployment.pending:
+            release(self._steps(self.deployment.pending), keeping=[*self._steps(new), *self._steps(old)])
+        self._save(pending=new)
+        adapter = self._prepared(new)
+        ahead = beside(adapter.steps, self._steps(old)) if old else []
+        try:
+            converge(ahead, self.run)
+        except NemoclawError as error:
+            raise _resumable(error) from error
+        try:
+            release(self._steps(old), keeping=adapter.steps)
+            degraded = self._serve(adapter, already=ahead)
+        except NemoclawError as error:
+            release(adapter.steps, keeping=self._steps(old))
+            if old:
+                raise self._roll_back(old, error) from error
+            raise _resumable(error) from error
+        self._save(current=new, pending=None, previous=old, stopped=False)
+        return Applied(new, degraded)
+
+    def bring_up(self, installation: Installation) -> Applied:
+        """Makes the current installation serve, leaving alone whatever of it already does."""
+        adapter = self._prepared(installation)
+        release(self._steps(self.deployment.pending), keeping=adapter.steps)
+        self._save(stopped=False)
+        return Applied(installation, self._serve(adapter))
+
+    def abandon_pending(self) -> None:
+        release(self._steps(self.deployment.pending), keeping=self._steps(self.deployment.current))
+        self._save(pending=None)
+
+    def stop(self) -> None:
+        self._save(stopped=True)
+        release(self._steps(self.deployment.pending))
+        release(self._steps(self.deployment.current))
+
+    def _serve(self, adapter: LifecycleAdapter, already: Sequence[Step] = ()) -> str | None:
+        verify = Verify(adapter)
+        converge([*(step for step in adapter.steps if step not in already), verify], self.run)
+        for step in adapter.steps:
+            step.settle()
+        return verify.degraded
+
+    def _roll_back(self, old: Installation, error: NemoclawError) -> Failed:
+        self._save(pending=None)
+        preset = old.provenance.preset
+        outcome = f"{preset} is as it was: stopped."
+        if not self.deployment.stopped:
+            self.run.emit(Event("notice", message=f"That failed; bringing {preset} back."))
+            try:
+                self.bring_up(old)
+                outcome = f"{preset} is back and verified."
+            except NemoclawError as second:
+                outcome = f"Bringing {preset} back failed too: {second.message}"
+        hint = error.hint.replace("`nemoclaw resume`", "that install again")  # no plan is left to resume
+        return Failed(
+            error.code, f"{error.message} {outcome}", hint, error.details | {"rolledBackTo": preset}
+        )
+
+    def _prepared(self, installation: Installation) -> LifecycleAdapter:
+        adapter = open_installation(installation, self.home, self.nodes)
+        for handle in {installation.plan.endpoint.key, installation.plan.engine_key}:
+            if handle and not (path := adapter.context.key_file(handle)).exists():
+                write_private(path, new_key())
+        return adapter
+
+    def _steps(self, installation: Installation | None) -> list[Step]:
+        return open_installation(installation, self.home, self.nodes).steps if installation else []
+
+    def _save(self, **changes: object) -> None:
+        changed = replace(self.deployment, **changes)
+        if changed != self.deployment:
+            state.save(self.home, changed)
+            self.deployment = changed
+
+
+def _resumable(error: NemoclawError) -> Failed:
+    """Past consent nothing is a refusal, and the saved plan is there to be finished."""
+    says_how = "`nemoclaw resume`" in error.hint or "`nemoclaw install" in error.hint
+    hint = error.hint if says_how else f"{error.hint} `nemoclaw resume` then goes on from here."
+    return Failed(error.code, error.message, hint, error.details)
+
+
+def new_key() -> bytes:
+    return os.urandom(32).hex().encode()

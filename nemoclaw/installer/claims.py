@@ -1,0 +1,94 @@
+"""Things that we made and may therefore remove."""
+
+import os
+import shutil
+from pathlib import Path
+
+from nemoclaw.installer.downloads.hub import HubFile, HubRepo
+from nemoclaw.installer.folders import data_root, remove_if_empty
+from nemoclaw.records import Record
+
+
+class Claim(Record, frozen=True, tag_field="kind"):
+    """Recorded before the thing is made, so that no kill can leave it without an owner."""
+
+    @property
+    def download(self) -> bool:
+        """Whether it is worth keeping after an uninstall, until a purge."""
+        return True
+
+    def describe(self) -> str | None:
+        """None for what is too slight to list."""
+        raise NotImplementedError
+
+    def exists(self) -> bool:
+        raise NotImplementedError
+
+    def size(self) -> int:
+        return 0
+
+    def remove(self) -> None:
+        raise NotImplementedError
+
+
+class Folder(Claim, frozen=True, tag="folder"):
+    """One of ours, below the data folder."""
+
+    path: str
+
+    def describe(self) -> str:
+        return self.path
+
+    def exists(self) -> bool:
+        return Path(self.path).exists()
+
+    def size(self) -> int:
+        return sum(entry.lstat().st_size for entry in Path(self.path).rglob("*"))
+
+    def remove(self) -> None:
+        if self.exists():
+            shutil.rmtree(self.path)
+        remove_if_empty(*(parent for parent in Path(self.path).parents if parent.is_relative_to(data_root())))
+
+
+class Scaffold(Claim, frozen=True, tag="scaffold"):
+    """Folders that we had to make in a place that others use too; they go once they hold no file."""
+
+    path: str
+
+    def describe(self) -> None:
+        return None
+
+    def exists(self) -> bool:
+        return Path(self.path).exists()
+
+    def remove(self) -> None:
+        if not any(files for _, _, files in os.walk(self.path)):
+            remove_if_empty(*(Path(folder) for folder, _, _ in os.walk(self.path, topdown=False)))
+
+
+def hub_repo(cache: str, repo: str, revision: str) -> HubRepo:
+    return HubRepo(Path(cache), repo, revision, data_root() / "verified")
+
+
+class CachedFile(Claim, frozen=True, tag="hub-file"):
+    cache: str
+    repo: str
+    revision: str
+    file: HubFile
+
+    @property
+    def _repo(self) -> HubRepo:
+        return hub_repo(self.cache, self.repo, self.revision)
+
+    def describe(self) -> str:
+        return f"{self.repo} in {self.cache}"
+
+    def exists(self) -> bool:
+        return self._repo.exists(self.file)
+
+    def size(self) -> int:
+        return self._repo.size_on_disk([self.file])
+
+    def remove(self) -> None:
+        self._repo.remove([self.file])

@@ -1,0 +1,42 @@
+"""Each deployment's list of what nemoclaw made for it. A thing goes when its last user does."""
+
+import threading
+from collections.abc import Iterable
+
+import msgspec
+
+from nemoclaw.installer.adapters.ollama.tags import OllamaTag
+from nemoclaw.installer.claims import CachedFile, Claim, Folder, Scaffold
+from nemoclaw.installer.folders import Home, homes, write_private
+
+_Kinds = Folder | Scaffold | CachedFile | OllamaTag
+_writing = threading.Lock()
+
+
+def claims_of(home: Home) -> list[Claim]:
+    """A list that cannot be read proves nothing, so what it named is left alone."""
+    try:
+        return list(msgspec.json.decode(home.claims.read_bytes(), type=list[_Kinds]))
+    except (FileNotFoundError, msgspec.DecodeError):
+        return []
+
+
+def claims_of_others(home: Home) -> set[Claim]:
+    return {claim for other in homes() if other != home for claim in claims_of(other)}
+
+
+def enter(home: Home, wanted: Iterable[Claim]) -> None:
+    """Records what we are about to make or made for another deployment, never what was there before."""
+    with _writing:
+        held = claims_of(home)
+        if unlisted := set(wanted).difference(held):
+            shared = claims_of_others(home)
+            if new := [claim for claim in unlisted if claim in shared or not claim.exists()]:
+                write_private(home.claims, msgspec.json.encode(held + new))
+
+
+def keep_only(home: Home, claims: list[Claim]) -> None:
+    if claims:
+        write_private(home.claims, msgspec.json.encode(claims))
+    else:
+        home.claims.unlink(missing_ok=True)

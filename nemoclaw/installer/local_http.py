@@ -1,0 +1,96 @@
+"""The one client for the engines that we serve from. It never uses a proxy."""
+
+import http.client
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from io import BufferedReader
+from typing import Any
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from nemoclaw.errors import Failed
+
+_LARGEST_ANSWER = 16 << 20
+_LOOK_AT_LOG = "See `nemoclaw logs`."
+
+
+class Answer(Struct, frozen=True):
+    status: int
+    body: bytes
+
+    @property
+    def json(self) -> dict[str, Any]:
+        """Empty for anything but a JSON object."""
+        return _object(self.body)
+
+    @property
+    def complaint(self) -> str:
+        return (
+            f"HTTP {self.status}: {error_text(self.json) or self.body[:300].decode(errors='replace').strip()}"
+        )
+
+
+def call(
+    url: str, body: object = None, *, key: str | None = None, method: str | None = None, timeout: float = 10
+) -> Answer:
+    """A GET, or a POST of `body`: an open file as it is, anything else as JSON."""
+    with _exchange(url, body, key, method, timeout) as response:
+        return Answer(response.status, response.read(_LARGEST_ANSWER))
+
+
+def stream(url: str, body: object, *, key: str | None = None, timeout: float) -> Iterator[dict[str, Any]]:
+    """Each object of a JSON-lines or event stream; `timeout` limits a silence, not the whole."""
+    with _exchange(url, body, key, None, timeout) as response:
+        if response.status != 200:
+            complaint = Answer(response.status, response.read(_LARGEST_ANSWER)).complaint
+            raise Failed("engine_error", f"{url} answered {complaint}", _LOOK_AT_LOG)
+        while line := response.readline(_LARGEST_ANSWER):
+            item = _object(line.removeprefix(b"data:"))
+            # Engines report a late failure inside the stream, under HTTP 200.
+            if text := error_text(item):
+                raise Failed("engine_error", text, _LOOK_AT_LOG)
+            if item:
+                yield item
+
+
+def stream_chat(
+    url: str, key: str | None, body: Mapping[str, Any], timeout: float
+) -> Iterator[dict[str, Any]]:
+    return stream(f"{url}/chat/completions", {**body, "stream": True}, key=key, timeout=timeout)
+
+
+def error_text(item: Mapping[str, Any]) -> str:
+    error = item.get("error") or ""
+    return str(error.get("message", error) if isinstance(error, dict) else error)[:1000]
+
+
+@contextmanager
+def _exchange(
+    url: str, body: object, key: str | None, method: str | None, timeout: float
+) -> Iterator[http.client.HTTPResponse]:
+    parts = urlsplit(url)
+    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+    payload = body if body is None or isinstance(body, BufferedReader) else json.dumps(body).encode()
+    target = parts._replace(scheme="", netloc="").geturl()
+    try:
+        with closing(
+            http.client.HTTPConnection(parts.netloc, timeout=timeout, blocksize=1 << 20)
+        ) as connection:
+            connection.request(method or ("GET" if body is None else "POST"), target, payload, headers)
+            with connection.getresponse() as response:
+                yield response
+    except TimeoutError as error:
+        raise Failed("engine_silent", f"{url} gave no answer in {timeout:.0f} s.", _LOOK_AT_LOG) from error
+    except (OSError, http.client.HTTPException) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise Failed("engine_unreachable", f"{url} does not answer: {reason}.", _LOOK_AT_LOG) from error
+
+
+def _object(text: bytes) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,26 @@
+"""Chooses a deployment's port, and tests ports before they are needed."""
+
+from collections.abc import Container
+
+from nemoclaw.errors import NemoclawError, Refused
+from nemoclaw.installer.node import Node
+
+_SEARCHED = 200
+
+
+def require_free(node: Node, port: int, kind: type[NemoclawError] = Refused) -> None:
+    if why := node.port_taken(port):
+        place = "" if node.id == "local" else f" on {node.id}"
+        raise kind(
+            "port_taken",
+            f"Port {port}{place} {why}.",
+            "Free it, or choose another with `nemoclaw install --port PORT`.",
+        )
+
+
+def next_free(node: Node, first: int, ours: Container[int], reserved: Container[int | None]) -> int:
+    """`ours` are held by this deployment, and `reserved` belong to others even while they are stopped."""
+    for port in range(first, min(first + _SEARCHED, 65536)):
+        if port in ours or (port not in reserved and not node.port_taken(port)):
+            return port
+    return first  # preflight says who holds it

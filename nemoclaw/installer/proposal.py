@@ -1,0 +1,179 @@
+"""From an intent to a plan that is ready for consent: survey, resolve, materialize, preflight."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nemoclaw.errors import Refused
+from nemoclaw.installer import ports, state
+from nemoclaw.installer.applying import open_installation
+from nemoclaw.installer.folders import Home
+from nemoclaw.installer.loop import beside
+from nemoclaw.installer.node import LocalNode, Node, connect
+from nemoclaw.installer.preflight import Preflight, preflight
+from nemoclaw.installer.state import Deployment, Installation, Provenance
+from nemoclaw.installer.steps.step import Holding, Step
+from nemoclaw.installer.surveying import survey
+from nemoclaw.readiness.report import Report
+from nemoclaw.records import digest_of
+from nemoclaw.serving import advice
+from nemoclaw.serving.contracts import Site
+from nemoclaw.serving.intent import Intent
+from nemoclaw.serving.materialize import materialize
+from nemoclaw.serving.plan import Plan
+from nemoclaw.serving.resolver import Selection, resolve
+from nemoclaw.serving.specs import Catalog, Preset
+from nemoclaw.serving.survey import Survey, SurveyedNode
+from nemoclaw.version import REVISION
+
+
+class Request(Struct, frozen=True):
+    home: Home
+    intent: Intent
+    upgrade: bool = False  # select afresh, even where a preset is installed
+    online: bool = True  # whether preflight may ask the hub and the registries
+
+
+class Proposal(Struct, frozen=True):
+    home: Home
+    deployment: Deployment  # as it was when this was proposed
+    nodes: Mapping[str, Node]
+    selection: Selection
+    installation: Installation
+    steps: Sequence[Step]
+    preflight: Preflight
+
+    @property
+    def replaces(self) -> Installation | None:
+        current = self.deployment.current
+        return current if current and current.plan.digest != self.installation.plan.digest else None
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.deployment.current is not None and not self.replaces and not self.preflight.pending
+
+    @property
+    def downloads_during_outage(self) -> bool:
+        """Whether something can be fetched only once the plan being replaced has stopped."""
+        if not self.replaces:
+            return False
+        pending = self.preflight.pending
+        ahead = beside(self.steps, open_installation(self.replaces, self.home, self.nodes).steps)
+        return any(any(needs.downloads.values()) for step, needs in pending.items() if step not in ahead)
+
+
+def propose(catalog: Catalog, request: Request) -> Proposal:
+    home, deployment = request.home, state.load(request.home)
+    saved = deployment.pending or deployment.current
+    intent = request.intent.over(saved.intent) if saved else request.intent
+    sticky = None if request.upgrade else saved
+    nodes = connect(intent.peers)
+    surveyed = survey(nodes, home, deployment)
+    selection = resolve(catalog, surveyed.survey, intent, kept=_kept_preset(catalog, sticky, intent))
+    site = _site(selection, home, nodes, surveyed.held, saved, sticky)
+    installation = _installation(
+        catalog, selection, materialize(selection, site), sticky.pins if sticky else {}
+    )
+    steps = open_installation(installation, home, nodes).steps
+    found = preflight(steps, selection.matcher.snapshot, surveyed.held, request.online)
+    installation = replace(installation, pins=installation.pins | found.pins)
+    return Proposal(home, deployment, nodes, selection, installation, steps, found)
+
+
+def what_if(catalog: Catalog, request: Request, reports: Sequence[Report]) -> tuple[Selection, Plan]:
+    """The plan for machines known only by saved reports, judged as of their own time. It has no proposal."""
+    nodes = tuple(
+        SurveyedNode(f"report-{number}", report, group="head" if number == 1 else "workers")
+        for number, report in enumerate(reports, 1)
+    )
+    selection = resolve(catalog, Survey(nodes), request.intent)
+    site = Site(
+        name=request.home.name,
+        port=request.intent.port_for(selection.adapter.backend) or selection.adapter.default_port,
+        places={node.id: LocalNode().places() for node in nodes},
+    )
+    return selection, materialize(selection, site)
+
+
+def _kept_preset(catalog: Catalog, saved: Installation | None, intent: Intent) -> Preset | None:
+    """Unless something asks for a new choice, the model stays what it is."""
+    if saved is None or not intent.selects_like(saved.intent):
+        return None
+    preset = catalog.presets.get(saved.provenance.preset)
+    enabled = preset and preset.spec.selection != "disabled"
+    if preset and enabled and catalog.recipe_of(preset).spec.model.id in {saved.provenance.model, None}:
+        return preset
+    raise Refused(
+        "preset_changed",
+        f"This nemoclaw no longer serves {saved.provenance.model} as {saved.provenance.preset}.",
+        "Run `nemoclaw start` to keep what you have, or `nemoclaw install --upgrade` to choose afresh.",
+    )
+
+
+def _site(
+    selection: Selection,
+    home: Home,
+    nodes: Mapping[str, Node],
+    held: Mapping[str, Holding],
+    saved: Installation | None,
+    sticky: Installation | None,
+) -> Site:
+    head, adapter = next(iter(nodes.values())), selection.adapter
+    places = {name: node.places() for name, node in nodes.items()}
+    plans = [plan for plan in state.saved_plans() if plan.head.services]
+    reserved = {service.port for plan in plans if plan.name != home.name for service in plan.head.services}
+    ours = held.get(head.id, Holding()).ports
+    usual = (
+        saved and saved.plan.head.services and urlsplit(saved.plan.endpoint.url).port
+    ) or adapter.default_port
+    asked = selection.matcher.snapshot.intent.port_for(adapter.backend)
+    return Site(
+        name=home.name,
+        port=asked or ports.next_free(head, usual, ours, reserved),
+        places=places,
+        hub_access=not selection.recipe.spec.model.gated or _hub_access(selection, places[head.id].hub_cache),
+        installed=sticky.plan if sticky else None,
+        our_engines=frozenset(plan.engine_url for plan in plans),
+    )
+
+
+def _hub_access(selection: Selection, cache: str) -> bool:
+    from huggingface_hub import get_token
+
+    return Path(cache, f"models--{selection.model.replace('/', '--')}").exists() or bool(get_token())
+
+
+def _installation(
+    catalog: Catalog, selection: Selection, plan: Plan, pins: dict[str, tuple[str, ...]]
+) -> Installation:
+    report, execution = selection.report, selection.recipe.spec.execution
+    verdicts = selection.matcher.match(selection.preset).verdicts
+    provenance = Provenance(
+        preset=selection.preset.id,
+        recipe=selection.recipe.id,
+        recipe_digest=digest_of(selection.recipe),
+        backend=selection.adapter.backend,
+        model=selection.model,
+        source=selection.source,
+        catalog_digest=catalog.digest,
+        source_revision=REVISION,
+        overrides=report.selected.overrides if report.selected else {},
+        readiness_entities=tuple(sorted({verdict.entity.id for verdict in verdicts if verdict.entity})),
+        reports=report.snapshot.sources.readiness_reports,
+        topology_qualifications=report.snapshot.topology_qualifications,
+        materializer=execution.materializer_ref,
+        lifecycle=execution.lifecycle_ref,
+        plan_schema=plan.schema_version,
+        plan_digest=plan.digest,
+    )
+    return Installation(
+        plan=plan,
+        provenance=provenance,
+        intent=selection.matcher.snapshot.intent,
+        preset=selection.preset,
+        pins=pins,
+        smaller_preset=advice.smaller_preset(catalog, selection) if plan.endpoint.on_gpu else None,
+    )

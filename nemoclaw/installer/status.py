@@ -1,0 +1,124 @@
+"""Whether each deployment really answers. It takes no lock and changes nothing."""
+
+from typing import Literal
+
+import msgspec
+
+from nemoclaw.errors import NemoclawError
+from nemoclaw.installer import state
+from nemoclaw.installer.applying import Applied, open_installation
+from nemoclaw.installer.folders import Home, homes
+from nemoclaw.installer.node import connect
+from nemoclaw.installer.parallel import side_by_side
+from nemoclaw.installer.state import Deployment, Installation, Provenance
+from nemoclaw.installer.steps.step import Context
+from nemoclaw.installer.verifier import verify
+
+_PATIENCE_SECONDS = 20
+State = Literal[
+    "serving", "idle", "degraded", "busy", "unhealthy", "down", "stopped", "unfinished", "damaged"
+]
+
+
+class Access(msgspec.Struct, frozen=True, rename="camel"):
+    url: str | None
+    model: str | None
+    key_file: str | None
+    context_tokens: int | None = None
+
+
+class Status(msgspec.Struct, frozen=True, rename="camel"):
+    name: str
+    preset: str | None
+    state: State
+    healthy: bool
+    endpoint: Access
+    message: str | None = None  # what is wrong
+    hint: str | None = None
+    notices: tuple[str, ...] = ()
+    reason: str | None = None  # why this preset was chosen
+    selection: Provenance | None = None
+
+
+def statuses(only: Home | None, deep: bool) -> list[Status]:
+    found = [home for home in ([only] if only else homes()) if home.state.exists()]
+    return side_by_side(lambda home: status_of(home, deep), found)
+
+
+def status_of(home: Home, deep: bool = False) -> Status:
+    try:
+        deployment = state.require(home)
+    except NemoclawError as error:
+        return Status(home.name, None, "damaged", False, Access(None, None, None), error.message, error.hint)
+    status = _examine(home, deployment, deep)
+    if deployment.current and deployment.pending:
+        change = f"A change to {deployment.pending.provenance.preset} is unfinished"
+        notice = f"{change}: `nemoclaw resume` finishes it, and `nemoclaw rollback` drops it."
+        status = msgspec.structs.replace(status, notices=(*status.notices, notice))
+    return status
+
+
+def status_after(home: Home, applied: Applied) -> Status:
+    """From the verification that has just ended, which need not be made twice."""
+    return _served(home, applied.installation, applied.degraded)
+
+
+def _examine(home: Home, deployment: Deployment, deep: bool) -> Status:
+    installation = deployment.current
+    if installation is None:
+        message = "The install has not finished."
+        return _status(home, deployment.installations[0], "unfinished", message, "Run `nemoclaw resume`.")
+    if deployment.stopped:
+        return _status(home, installation, "stopped", None, "Run `nemoclaw start`.")
+    adapter = None
+    try:
+        adapter = open_installation(installation, home, connect(installation.intent.peers))
+        if not deep and adapter.idle():
+            return _status(home, installation, "idle")
+        limit = installation.plan.endpoint.load_seconds
+        return _served(home, installation, verify(adapter, limit if deep else min(limit, _PATIENCE_SECONDS)))
+    except NemoclawError as error:
+        if error.code == "engine_silent" and adapter and adapter.busy():
+            message = "The engine is working, but had no turn for our request."
+            return _status(home, installation, "busy", message, "Wait, or use `nemoclaw status --deep`.")
+        down = error.code in {"engine_died", "engine_unreachable"}
+        hint = "Run `nemoclaw start`." if down else "Run `nemoclaw stop`, then `nemoclaw start`."
+        return _status(home, installation, "down" if down else "unhealthy", error.message, hint)
+
+
+def _served(home: Home, installation: Installation, degraded: str | None) -> Status:
+    if degraded is None:
+        return _status(home, installation, "serving")
+    smaller = installation.smaller_preset
+    instead = f", or run `nemoclaw install --preset {smaller}`, which would fit" if smaller else ""
+    hint = f"Free the GPU and run `nemoclaw stop`, then `nemoclaw start`{instead}."
+    return _status(home, installation, "degraded", degraded, hint)
+
+
+def _status(
+    home: Home,
+    installation: Installation,
+    verdict: State,
+    message: str | None = None,
+    hint: str | None = None,
+) -> Status:
+    endpoint = installation.plan.endpoint
+    key_file = str(Context(installation.plan, home, {}).key_file(endpoint.key)) if endpoint.key else None
+    return Status(
+        name=home.name,
+        preset=installation.provenance.preset,
+        state=verdict,
+        healthy=verdict in {"serving", "idle"},
+        endpoint=Access(endpoint.url, endpoint.model, key_file, endpoint.context_tokens),
+        message=message,
+        hint=hint,
+        reason=_reason(installation),
+        selection=installation.provenance,
+    )
+
+
+def _reason(installation: Installation) -> str:
+    sources = " and ".join(dict.fromkeys(choice.source for choice in installation.intent.choices))
+    if installation.provenance.source == "explicit":
+        return f"chosen with {sources}"
+    return "the highest that fitted this machine" + (f", given {sources}" if sources else "")

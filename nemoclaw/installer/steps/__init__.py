@@ -1,0 +1,1 @@
+"""The steps that engines share; `step` says what a step is."""

@@ -1,0 +1,83 @@
+"""Probes the nodes, and tells the resolver what the deployment already holds on them."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from nemoclaw.errors import NemoclawError, Refused
+from nemoclaw.installer import state
+from nemoclaw.installer.applying import open_installation
+from nemoclaw.installer.folders import Home, home_of
+from nemoclaw.installer.node import Node, connect
+from nemoclaw.installer.parallel import side_by_side
+from nemoclaw.installer.state import Deployment, Installation
+from nemoclaw.installer.steps.step import Holding, Step
+from nemoclaw.serving.survey import Held, Survey, SurveyedNode
+
+
+class Surveyed(Struct, frozen=True):
+    survey: Survey
+    held: dict[str, Holding]  # by node
+
+
+def survey(nodes: Mapping[str, Node], home: Home, deployment: Deployment) -> Surveyed:
+    # The probe comes first, while there is no other thread: it forks.
+    reports = [(node.report(), time.monotonic()) for node in nodes.values()]
+    held: dict[str, Holding] = {}
+    gpus: dict[str, str | None] = {}
+    running = None
+    for installation in filter(None, (deployment.pending, deployment.current)):
+        holdings = _holdings(installation, home, nodes)
+        if any(it.gpu_bytes or it.system_bytes for it in holdings.values()):
+            running = installation.provenance.preset
+        gpus |= {node.node: node.gpu for node in installation.plan.nodes}
+        held = {name: _together([it, held.get(name, Holding())]) for name, it in (held | holdings).items()}
+    surveyed: list[SurveyedNode] = []
+    for name, (report, ended) in zip(nodes, reports, strict=True):
+        holding = held.get(name, Holding())
+        surveyed.append(
+            SurveyedNode(
+                id=name,
+                report=report,
+                age_seconds=time.monotonic() - ended,
+                group="workers" if surveyed else "head",
+                held=Held(gpus.get(name), holding.gpu_bytes, holding.system_bytes),
+            )
+        )
+    return Surveyed(Survey(tuple(surveyed), running_preset=running), held)
+
+
+def survey_here() -> Survey:
+    """This machine alone, as an install under the default name would see it."""
+    home = home_of("default")
+    try:
+        deployment = state.load(home)
+    except Refused:
+        deployment = state.EMPTY
+    local = not any(each.intent.peers for each in deployment.installations)
+    return survey(connect(()), home, deployment if local else state.EMPTY).survey
+
+
+def _holdings(installation: Installation, home: Home, nodes: Mapping[str, Node]) -> dict[str, Holding]:
+    steps = [step for step in open_installation(installation, home, nodes).steps if step.occupies]
+    by_node: dict[str, list[Holding]] = {}
+    for step, holding in zip(steps, side_by_side(_holding, steps), strict=True):
+        by_node.setdefault(step.node.id, []).append(holding)
+    return {name: _together(holdings) for name, holdings in by_node.items()}
+
+
+def _holding(step: Step) -> Holding:
+    try:
+        return step.holding()
+    except NemoclawError:
+        return Holding()  # what cannot be seen is not credited
+
+
+def _together(holdings: Sequence[Holding]) -> Holding:
+    """One model is in memory at a time, though two plans may both know it as theirs."""
+    return Holding(
+        ports=tuple(port for it in holdings for port in it.ports),
+        gpu_bytes=max(it.gpu_bytes for it in holdings),
+        system_bytes=max(it.system_bytes for it in holdings),
+    )
