@@ -1,0 +1,5 @@
+"""`python -m nemoclaw`."""
+
+from nemoclaw.cli import main
+
+main()

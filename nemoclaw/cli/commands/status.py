@@ -1,0 +1,43 @@
+"""`nemoclaw status`."""
+
+from collections.abc import Iterator
+
+import click
+
+from nemoclaw.cli import screen
+from nemoclaw.cli.session import Session, command_of, named
+from nemoclaw.installer.status import Status, statuses
+
+
+@click.option("--name", metavar="NAME", help="Only this deployment.")
+@click.option("--deep", is_flag=True, help="Load an idle model, and wait for a busy one.")
+def status(session: Session, name: str | None, deep: bool) -> int:
+    """Ask each deployment for a real completion.
+
+    Exits 0 only if something is installed and all of it is healthy.
+    """
+    found = [named(each) for each in statuses(session.home(name) if name else None, deep)]
+    if session.json:
+        screen.print_json({"deployments": found})
+    elif not found:
+        screen.say(f"There is no deployment named {name}." if name else "Nothing is installed.")
+    for number, each in enumerate([] if session.json else found):
+        screen.say("\n" * bool(number) + f"{each.name}: {each.state}", "green" if each.healthy else "red")
+        screen.rows(_rows(each))
+    return 0 if found and all(each.healthy for each in found) else 1
+
+
+def _rows(status: Status) -> Iterator[tuple[str, str]]:
+    endpoint = status.endpoint
+    if chosen := status.selection:
+        yield "Preset", f"{chosen.preset} · {status.reason}"
+        yield "Model", f"{chosen.model} as {endpoint.model} · {endpoint.context_tokens:,} tokens"
+        yield "Endpoint", f"{endpoint.url}" + (f" · key in {endpoint.key_file}" if endpoint.key_file else "")
+    if status.message:
+        yield "Problem", status.message
+    if status.hint:
+        yield "Next", status.hint
+    yield from (("Note", notice) for notice in status.notices)
+
+
+command = command_of(status)

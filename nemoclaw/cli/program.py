@@ -1,0 +1,114 @@
+"""The command group, and the one place where an error becomes a message and an exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import click
+
+from nemoclaw.cli.session import Session, naming
+from nemoclaw.errors import Failed, Interrupted, NemoclawError, Refused
+from nemoclaw.version import REVISION, VERSION
+
+if TYPE_CHECKING:
+    from nemoclaw.serving.specs import Catalog
+
+# Each is `command` in the module of its name, which is imported only when it runs.
+COMMANDS = {
+    "Look": {
+        "probe": "Report what this machine has.",
+        "presets": "List the presets, and which of them fit here.",
+        "plan": "Show what install would do, and why.",
+    },
+    "Install": {
+        "install": "Choose, fetch, start and verify a model.",
+        "resume": "Finish an interrupted install.",
+    },
+    "Use": {
+        "chat": "Talk to the model.",
+    },
+    "Operate": {
+        "status": "Check that each deployment really answers.",
+        "logs": "Show the engine's log.",
+        "stop": "Stop a deployment and free its memory.",
+        "start": "Start or mend a deployment.",
+        "rollback": "Go back to the previous plan.",
+        "uninstall": "Remove a deployment.",
+    },
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in COMMANDS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"nemoclaw.cli.commands.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(9), words) for name, words in section.items()])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, message=f"nemoclaw %(version)s ({REVISION[:12]})")
+def nemoclaw() -> None:
+    """From a bare machine to a verified local OpenAI-compatible endpoint."""
+
+
+def run(arguments: Sequence[str] | None, catalog: "Catalog | None") -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    session = Session(catalog, json="--json" in words)  # known early, so that a usage error is JSON too
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup is obeyed
+            signal.signal(number, signal.default_int_handler)
+    try:
+        code = nemoclaw.main(words or ["--help"], "nemoclaw", standalone_mode=False, obj=session)
+        return int(code or 0)
+    except (click.Abort, KeyboardInterrupt):
+        error: NemoclawError = Interrupted(session.after_interrupt)
+    except click.ClickException as wrong:
+        command = wrong.ctx.command_path if isinstance(wrong, click.UsageError) and wrong.ctx else "nemoclaw"
+        error = Refused("invalid_input", wrong.format_message(), f"See `{command} --help`.")
+    except NemoclawError as known:
+        error = known
+    except OSError as system:
+        where = f": {system.filename}" if system.filename else ""
+        error = Failed("system_error", f"{system.strerror or system}{where}.", "Mend that, then try again.")
+    except Exception as unexpected:
+        error = _internal(unexpected)
+    try:
+        _report(error, session)
+    except OSError:  # the terminal has gone
+        os._exit(error.exit_code)
+    return error.exit_code
+
+
+def _internal(error: Exception) -> Failed:
+    from traceback import extract_tb
+
+    frame = extract_tb(error.__traceback__)[-1]
+    return Failed(
+        "internal_error",
+        f"{type(error).__name__} in {frame.name}, line {frame.lineno}: {error}",
+        "This is a fault in nemoclaw; please report it.",
+    )
+
+
+def _report(error: NemoclawError, session: Session) -> None:
+    from nemoclaw.cli import screen
+
+    own = {"code": error.code, "message": error.message, "hint": naming(error.hint, session.name)}
+    if session.json:
+        screen.print_json({"error": own | error.details})
+        return
+    listed = error.details.get("problems")
+    for problem in listed if isinstance(listed, list) else [own]:
+        screen.problem(problem["message"], naming(problem["hint"], session.name), problem["code"])

@@ -1,0 +1,54 @@
+"""Draws the installer's events: as bars on a terminal, as plain lines elsewhere, or as JSON lines."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from nemoclaw.cli import screen
+from nemoclaw.installer.events import Emit, Event
+from nemoclaw.records import to_json
+from nemoclaw.units import size
+
+
+@contextmanager
+def drawing(json: bool) -> Iterator[Emit]:
+    if json:
+        yield _paced(lambda event: screen.print_json(to_json(event)), seconds=0.5)
+    elif sys.stdout.isatty():
+        from nemoclaw.cli.bars import bars
+
+        with bars() as draw:
+            yield _paced(draw, seconds=0.05)
+    else:
+        yield _paced(_line, seconds=5)
+
+
+def _paced(draw: Emit, seconds: float) -> Emit:
+    """One event at a time, and each step's progress no oftener than can be read."""
+    lock = threading.Lock()
+    drawn: dict[str | None, float] = {}
+
+    def emit(event: Event) -> None:
+        with lock:
+            now = time.monotonic()
+            if event.event != "progress" or now - drawn.get(event.step, 0) >= seconds:
+                drawn[event.step] = now
+                draw(event)
+
+    return emit
+
+
+def _line(event: Event) -> None:
+    total = f" of {size(event.total_bytes)}" if event.total_bytes else ""
+    words = {
+        "started": f"{event.title}...",
+        "progress": f"{event.title}: {size(event.bytes or 0)}{total}",
+        "phase": f"{event.title}: {event.message}",
+        "done": f"{event.title}: done in {event.seconds or 0:.1f} s",
+        "failed": f"{event.title}: failed",
+        "notice": event.message,
+    }.get(event.event)
+    if words:
+        screen.say(words)
