@@ -58,14 +58,14 @@ def starter_model() -> Path:
 
 
 def starter_gguf() -> Path:
-    """The starter model as one F16 GGUF file, converted by Ollama."""
+    """The starter model as one GGUF file, converted by Ollama."""
 
     def convert(folder):
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             home = Path(scratch)
             shutil.copytree(starter_model(), home / "model", copy_function=os.link)
             (home / "Modelfile").write_text("FROM ./model\n")
-            with _ollama_daemon(home) as env:
+            with ollama_daemon(home) as env:
                 subprocess.run(
                     [ollama(), "create", "starter"], cwd=home, env=env, check=True, capture_output=True
                 )
@@ -95,7 +95,8 @@ def _conda_prefix(package, version):
 
 
 @contextmanager
-def _ollama_daemon(home):
+def ollama_daemon(home):
+    """A real daemon on a free loopback port; yields the environment that reaches it."""
     with socket.create_server(("127.0.0.1", 0)) as unused:
         address = unused.getsockname()
     env = {

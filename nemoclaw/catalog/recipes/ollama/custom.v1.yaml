@@ -15,7 +15,7 @@ spec:
     contextTokens: 8192 # where --context and --agent ask for none
 
   runtime:
-    minimumVersion: 0.32.9
+    minimumVersion: 0.24.0 # the oldest that was tried; verification catches what it cannot do
     releases:
       - version: 0.40.18
         os: linux
