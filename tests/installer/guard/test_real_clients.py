@@ -35,7 +35,7 @@ with anthropic.Anthropic().messages.stream(**request, extra_body={"temperature":
 def ollama(tmp_path_factory):
     home = tmp_path_factory.mktemp("ollama")
     (home / "Modelfile").write_text(f"FROM {assets.starter_gguf()}\nPARAMETER num_thread 1\n")
-    with assets._ollama_daemon(home) as env:
+    with assets.ollama_daemon(home) as env:
         subprocess.run([assets.ollama(), "create", MODEL], cwd=home, env=env, check=True, capture_output=True)
         yield f"http://{env['OLLAMA_HOST']}"
 
