@@ -160,7 +160,8 @@ class HubRepo:
                     blob.unlink(missing_ok=True)
                     (self._locks / f"{file.etag}.lock").unlink(missing_ok=True)
                 if theirs or file.etag not in used:
-                    (self._receipts / file.etag).unlink(missing_ok=True)
+                    for receipt in self._receipts.glob(f"{file.etag}-*"):
+                        receipt.unlink(missing_ok=True)
             if not theirs:
                 _prune(self.snapshot)
             if not self.snapshot.exists():
@@ -174,32 +175,34 @@ class HubRepo:
     def _obtain(self, file: HubFile, watch: Watch, fill: Callable[[Partial], None]) -> None:
         if self.has(file):
             return
-        blob, entry = self.blob(file), self.snapshot / file.path
+        blob, entry, content = self.blob(file), self.snapshot / file.path, _content(file)
         with disk.explained(blob):
             entry.parent.mkdir(parents=True, exist_ok=True)
+            before = _fingerprint(blob)
             # Checking takes no lock and writes nothing there, so a full cache may be read-only.
-            if not (self._vouches_for(file, blob) or _content(file).is_in(blob, watch)):
-                wrong = _fingerprint(blob)
+            if not (self._vouches_for(file, blob) or content.is_in(blob, watch)):
+                blob = self._folder / "blobs" / file.etag
                 with disk.claim(blob, watch) as handle:
                     # Whoever held the claim before us may have brought it.
-                    if _fingerprint(blob) == wrong or not _content(file).is_in(blob, watch):
+                    if _fingerprint(blob) == before or not content.is_in(blob, watch):
+                        entry.unlink(missing_ok=True)
                         blob.unlink(missing_ok=True)
-                        partial = Partial(handle, _content(file), watch)
+                        partial = Partial(handle, content, watch)
                         fill(partial)
                         partial.publish(blob)
-            fingerprint = _fingerprint(blob)
-            if _fingerprint(entry) != fingerprint:
+            if _fingerprint(entry) != _fingerprint(blob):
                 entry.unlink(missing_ok=True)
                 with suppress(FileExistsError):  # another process made the same link
                     entry.symlink_to(os.path.relpath(blob, entry.parent))
-            _write(self._receipts / file.etag, str(fingerprint).encode())
+            self._receipts.mkdir(parents=True, exist_ok=True)
+            self._receipt(file, entry).touch()
+
+    def _receipt(self, file: HubFile, path: Path) -> Path:
+        """An empty file whose name says it all, so that none is ever half written."""
+        return self._receipts / f"{file.etag}-{_fingerprint(path)}"
 
     def _vouches_for(self, file: HubFile, path: Path) -> bool:
-        try:
-            receipt = (self._receipts / file.etag).read_bytes()
-        except OSError:
-            return False
-        return (found := _fingerprint(path)) is not None and receipt == str(found).encode()
+        return _fingerprint(path) is not None and os.path.lexists(self._receipt(file, path))
 
     def _save_listing(self, may_ask: bool, watch: Watch) -> None:
         """The listing only saves later requests, so being without it fails nothing."""
@@ -208,27 +211,22 @@ class HubRepo:
         with suppress(Refused, OSError):
             if listed := self._listed or (self._api.listing(watch.wait) if may_ask else None):
                 self.snapshot.parent.mkdir(parents=True, exist_ok=True)
-                _write(self.listing_path, msgspec.json.encode(listed))
+                with disk.claim(self.listing_path, watch) as handle:
+                    handle.truncate()
+                    handle.write(msgspec.json.encode(listed))
+                    disk.partial_path(self.listing_path).replace(self.listing_path)
 
 
 def _content(file: HubFile) -> Content:
     return Content(file.etag, file.size)
 
 
-def _fingerprint(path: Path) -> tuple[int, int, int] | None:
+def _fingerprint(path: Path) -> str | None:
     try:
         status = path.stat()
     except OSError:
         return None
-    return status.st_size, status.st_mtime_ns, status.st_ino
-
-
-def _write(path: Path, data: bytes) -> None:
-    """Replaces a small file in one step."""
-    with disk.claim(path, Watch(lambda _: None, threading.Event())) as file:
-        file.truncate()
-        file.write(data)
-        disk.partial_path(path).replace(path)
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ino}"
 
 
 def _prune(folder: Path) -> None:
