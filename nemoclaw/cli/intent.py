@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import click
 
+from nemoclaw.cli.peers import peer_option, read_peers
 from nemoclaw.cli.session import Command
 from nemoclaw.errors import Refused
 from nemoclaw.serving.intent import Choice, Intent
@@ -27,6 +28,7 @@ _OPTIONS = (
     ),
     click.option("--context", metavar="TOKENS", help="The least context, such as 32k."),
     click.option("--gpu", metavar="INDEX|UUID", help="Serve from this GPU."),
+    peer_option,
     click.option("--port", metavar="PORT", help="Serve on this port."),
 )
 _EXTRA_ARGUMENTS = "NEMOCLAW_VLLM_EXTRA_ARGS_JSON"
@@ -50,6 +52,7 @@ def read_intent(options: Mapping[str, object], environment: Mapping[str, str]) -
         agent=flags["agent"].lower() if "agent" in flags else None,
         context=_tokens(flags["context"]) if "context" in flags else None,
         gpu=flags.get("gpu"),
+        peers=read_peers(options.get("peer"), environment),
         port=_port("--port", flags["port"]) if "port" in flags else None,
         backend_ports={"vllm": _port("NEMOCLAW_VLLM_PORT", vllm_port)} if vllm_port else {},
     )

@@ -1,17 +1,15 @@
 """A machine that a plan runs on, as the installer sees it."""
 
-import errno
-import os
-import socket
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from nemoclaw.installer.downloads.locations import default_cache
 from nemoclaw.installer.folders import data_root
+from nemoclaw.installer.onsite import host
 from nemoclaw.readiness.report import Report
 from nemoclaw.serving.contracts import Places
 
@@ -25,27 +23,45 @@ class Filesystem(Struct, frozen=True):
     free: int
 
 
-class Node(Protocol):
-    @property
-    def id(self) -> str: ...
+class Node(ABC):
+    id: str
 
+    @property
+    def host_key(self) -> str | None:
+        """The digest of the key that a peer proved itself with."""
+        return None
+
+    @abstractmethod
+    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        """Runs a module-level function of `readiness` or `onsite` there. Arguments and result are JSON."""
+
+    @abstractmethod
     def report(self) -> Report:
         """A fresh readiness report."""
 
+    @abstractmethod
     def places(self) -> Places: ...
 
-    def filesystem(self, path: str) -> Filesystem | None:
-        """The one that holds `path`, or would; None where that cannot be measured."""
-
-    def port_taken(self, port: int, address: str = "127.0.0.1") -> str | None:
-        """Why the port cannot be bound, naming its holder if that is visible; None if it can."""
-
+    @abstractmethod
     def docker(self, endpoint: str) -> "APIClient":
         """A client for the socket that readiness found there."""
 
+    def filesystem(self, path: str) -> Filesystem | None:
+        """The one that holds `path`, or would; None where that cannot be measured."""
+        found = self.call(host.filesystem, path)
+        return Filesystem(*found) if found else None
 
-class LocalNode:
+    def port_taken(self, port: int, address: str = "127.0.0.1") -> str | None:
+        """Why the port cannot be bound, naming its holder if that is visible; None if it can."""
+        why: str | None = self.call(host.port_taken, port, address)
+        return why
+
+
+class LocalNode(Node):
     id = "local"
+
+    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        return function(*arguments)
 
     def report(self) -> Report:
         from nemoclaw.readiness.producer import produce_report
@@ -55,35 +71,19 @@ class LocalNode:
     def places(self) -> Places:
         return Places(str(data_root()), str(default_cache()))
 
-    def filesystem(self, path: str) -> Filesystem | None:
-        place = Path(os.path.realpath(path))
-        for folder in (place, *place.parents):
-            with suppress(OSError):
-                space = os.statvfs(folder)
-                mount = next(each for each in (folder, *folder.parents) if each.is_mount())
-                return Filesystem(folder.stat().st_dev, str(mount), space.f_bavail * space.f_frsize)
-        return None
-
-    def port_taken(self, port: int, address: str = "127.0.0.1") -> str | None:
-        try:
-            socket.create_server((address, port), family=_family(address)).close()
-        except OSError as error:
-            if error.errno != errno.EADDRINUSE:
-                return f"cannot be bound on {address} ({os.strerror(error.errno or 0)})"
-            from nemoclaw.installer.processes import listener
-
-            holder = listener(port)
-            return f"is taken by {holder.name()} (pid {holder.pid})" if holder else "is taken"
-        return None
-
     def docker(self, endpoint: str) -> "APIClient":
         from docker import APIClient
 
         return APIClient(endpoint, version="auto")
 
+    def port_taken(self, port: int, address: str = "127.0.0.1") -> str | None:
+        why = super().port_taken(port, address)
+        if why == host.TAKEN:
+            from nemoclaw.installer.processes import listener
 
-def _family(address: str) -> socket.AddressFamily:
-    return socket.AF_INET6 if ":" in address else socket.AF_INET
+            if holder := listener(port):
+                return f"{why} by {holder.name()} (pid {holder.pid})"
+        return why
 
 
 def connect(peers: tuple[str, ...]) -> dict[str, Node]:
@@ -94,4 +94,8 @@ def connect(peers: tuple[str, ...]) -> dict[str, Node]:
 @cache
 def node_named(name: str) -> Node:
     """One for each name in a process, so that a peer has one connection."""
-    return LocalNode()
+    if name == LocalNode.id:
+        return LocalNode()
+    from nemoclaw.installer.ssh.peer import Peer
+
+    return Peer(name)

@@ -11,6 +11,7 @@ from nemoclaw.installer.applying import open_installation
 from nemoclaw.installer.folders import Home, home_of
 from nemoclaw.installer.node import Node, connect
 from nemoclaw.installer.parallel import side_by_side
+from nemoclaw.installer.probing import probe
 from nemoclaw.installer.state import Deployment, Installation
 from nemoclaw.installer.steps.step import Holding, Step
 from nemoclaw.serving.survey import Held, Survey, SurveyedNode
@@ -22,8 +23,7 @@ class Surveyed(Struct, frozen=True):
 
 
 def survey(nodes: Mapping[str, Node], home: Home, deployment: Deployment) -> Surveyed:
-    # The probe comes first, while there is no other thread: it forks.
-    reports = [(node.report(), time.monotonic()) for node in nodes.values()]
+    reports = probe(nodes)
     held: dict[str, Holding] = {}
     gpus: dict[str, str | None] = {}
     running = None

@@ -1,8 +1,10 @@
 """`nemoclaw probe`."""
 
+import os
 from collections.abc import Iterator
 
 from nemoclaw.cli import screen
+from nemoclaw.cli.peers import peer_option, read_peers
 from nemoclaw.cli.session import Session, command_of
 from nemoclaw.readiness.gpus import gpus
 from nemoclaw.readiness.producer import produce_report
@@ -12,17 +14,37 @@ from nemoclaw.units import size
 _STYLES = {"supported": "green", "warning": "yellow", "info": "dim"}
 
 
-def probe(session: Session) -> int:
-    """Report what this machine has. Changes nothing.
+@peer_option
+def probe(session: Session, peer: tuple[str, ...]) -> int:
+    """Report what this machine has, and each peer. Changes nothing.
 
     Exits 0 if it is supported, 2 if it is incompatible, and 3 if that cannot be told.
     """
+    if peers := read_peers(peer, os.environ):
+        return _probe_nodes(session, peers)
     report = produce_report()
     if session.json:
         screen.print_json(report.to_json())
     else:
         draw(report)
     return report.exit_code
+
+
+def _probe_nodes(session: Session, peers: tuple[str, ...]) -> int:
+    from nemoclaw.installer import probing
+    from nemoclaw.installer.node import connect
+
+    nodes = connect(peers)
+    reports = {name: report for name, (report, _) in zip(nodes, probing.probe(nodes), strict=True)}
+    if session.json:
+        listed = [{"id": name, "report": report.to_json()} for name, report in reports.items()]
+        screen.print_json({"schemaVersion": 1, "nodes": listed})
+    else:
+        draw(reports["local"])
+        for name in peers:
+            screen.say()
+            draw(reports[name], name)
+    return min((report.exit_code for report in reports.values() if report.exit_code), default=0)
 
 
 def draw(report: Report, name: str = "This machine") -> None:

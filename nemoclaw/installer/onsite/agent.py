@@ -1,0 +1,123 @@
+"""The one process on a peer: it joins many streams, each a call or a socket, to its stdin and stdout."""
+
+import importlib
+import json
+import os
+import select
+import signal
+import socket
+import struct
+import sys
+import time
+from contextlib import suppress
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+# A frame is a stream's number, a length and that many bytes; with none, it ends the stream in that direction.
+# A stream's first frame is its request. Stream 0 is the heartbeat.
+HEADER = struct.Struct("!II")
+READY = b"\0nemoclaw agent ready\0"
+CHUNK = 1 << 16
+_HEARTBEAT_SECONDS = 2
+
+
+class Shipped:
+    """Imports modules from sources in memory, so that nothing is written on the peer."""
+
+    def __init__(self, sources: dict[str, str]) -> None:
+        self._sources = sources
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=True) if name in self._sources else None  # type: ignore[arg-type]
+
+    def create_module(self, _: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        exec(compile(self._sources[module.__name__], module.__name__, "exec"), vars(module))
+
+
+def serve(sources: dict[str, str]) -> None:
+    """Ends when the connection does. It has no threads, so a call is free to fork."""
+    sys.meta_path.insert(0, Shipped(sources))
+    os.chdir(os.path.expanduser("~"))  # noqa: PTH111
+    requests, answers = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb")
+    # Whatever a library or a child prints must stay out of the frames.
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(null, descriptor)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+    def send(number: int, data: bytes = b"") -> None:
+        answers.write(HEADER.pack(number, len(data)) + data)
+        answers.flush()
+
+    def take(count: int) -> bytes:
+        data = b""
+        while len(data) < count:
+            data += requests.read(count - len(data)) or sys.exit()
+        return data
+
+    answers.write(READY)
+    streams: dict[int, socket.socket] = {}
+    newest, beat = 0, 0.0
+    while True:
+        if time.monotonic() >= beat:
+            send(0)
+            beat = time.monotonic() + _HEARTBEAT_SECONDS
+        ready = select.select([requests, *streams.values()], [], [], _HEARTBEAT_SECONDS)[0]
+        for number in [number for number, stream in streams.items() if stream in ready]:
+            data = b""
+            with suppress(OSError):
+                data = streams[number].recv(CHUNK)
+            send(number, data)
+            if not data:
+                streams.pop(number).close()
+        if requests in ready:
+            number, length = HEADER.unpack(take(HEADER.size))
+            data = take(length)
+            if number > newest:
+                newest = number
+                streams[number] = _open(json.loads(data), [requests, answers, *streams.values()])
+            elif number in streams:
+                with suppress(OSError):
+                    streams[number].sendall(data) if data else streams[number].shutdown(socket.SHUT_WR)
+
+
+def _open(request: dict[str, Any], inherited: list[Any]) -> socket.socket:
+    if "socket" in request:
+        stream = socket.socket(socket.AF_UNIX)
+        if not stream.connect_ex(request["socket"]):
+            return stream
+        stream.close()
+        return socket.socketpair()[0]  # it reads as closed at once
+    with suppress(Exception):  # compiled once for all later calls; the child reports a failure
+        importlib.import_module(request["module"])
+    ours, theirs = socket.socketpair()
+    if os.fork() == 0:
+        try:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            for each in (ours, *inherited):
+                each.close()
+            theirs.sendall(json.dumps(_answer(request)).encode() + b"\n")
+        finally:
+            os._exit(0)
+    theirs.close()
+    return ours
+
+
+def _answer(request: dict[str, Any]) -> dict[str, object]:
+    from nemoclaw.errors import NemoclawError
+
+    try:
+        function = getattr(importlib.import_module(request["module"]), request["function"])
+        return {"result": json.loads(json.dumps(function(*request["arguments"])))}
+    except NemoclawError as error:
+        return {"error": [error.exit_code, error.code, error.message, error.hint]}
+    except OSError as error:
+        return {
+            "osError": [error.errno, error.strerror or str(error), error.filename and str(error.filename)]
+        }
+    except Exception as error:
+        return {"fault": f"{type(error).__name__}: {error}"}

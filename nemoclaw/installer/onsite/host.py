@@ -1,0 +1,49 @@
+"""Questions about the node that this runs on. Arguments and results are JSON."""
+
+import errno
+import os
+import socket
+from contextlib import suppress
+from pathlib import Path
+
+from nemoclaw.installer.downloads.locations import default_cache
+
+TAKEN = "is taken"
+
+
+def report() -> dict[str, object]:
+    from nemoclaw.readiness.producer import produce_report
+
+    return produce_report().to_json()
+
+
+def identity() -> str:
+    """The same under every name of one running machine; clones of one disk image differ."""
+    boot = Path("/proc/sys/kernel/random/boot_id")
+    return f"{boot.read_text().strip()} {Path('/proc/self/ns/net').readlink()}" if boot.exists() else ""
+
+
+def linux_places() -> list[str]:
+    data = os.environ.get("XDG_DATA_HOME", "").strip() or Path.home() / ".local/share"
+    return [str(Path(data, "nemoclaw")), str(default_cache())]
+
+
+def filesystem(path: str) -> tuple[int, str, int] | None:
+    place = Path(os.path.realpath(path))
+    for folder in (place, *place.parents):
+        with suppress(OSError):
+            space = os.statvfs(folder)
+            mount = next(each for each in (folder, *folder.parents) if each.is_mount())
+            return folder.stat().st_dev, str(mount), space.f_bavail * space.f_frsize
+    return None
+
+
+def port_taken(port: int, address: str) -> str | None:
+    try:
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        socket.create_server((address, port), family=family).close()
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            return TAKEN
+        return f"cannot be bound on {address} ({os.strerror(error.errno or 0)})"
+    return None

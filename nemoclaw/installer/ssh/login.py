@@ -1,0 +1,144 @@
+"""Opens a trusted, authenticated SSH transport, without ever asking a question."""
+
+import logging
+import os
+import shlex
+import socket
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import paramiko
+from paramiko.agent import AgentSSH
+
+from nemoclaw.errors import Failed, NemoclawError, Refused
+from nemoclaw.installer.ssh import trust
+from nemoclaw.installer.ssh.config import CONNECT_SECONDS, Target
+from nemoclaw.readiness.report import printable
+
+BROKEN = (OSError, EOFError, paramiko.SSHException)
+# Without a handler, the library prints a traceback for each connection that breaks.
+logging.getLogger("paramiko").addHandler(logging.NullHandler())
+
+
+def unreachable(name: str, why: object) -> Failed:
+    return Failed(
+        "peer_unreachable",
+        f"{name} cannot be reached over SSH: {printable(' '.join(str(why).split()), 300).rstrip('.')}.",
+        f"Bring it back, until `ssh {shlex.quote(name)} true` works.",
+    )
+
+
+def log_in(target: Target) -> paramiko.Transport:
+    entries = trust.entries_for(target)
+    with _wire(target) as wire, ExitStack() as on_failure:
+        transport = on_failure.enter_context(paramiko.Transport(wire))
+        security = transport.get_security_options()
+        security.key_types = trust.known_first(tuple(security.key_types), entries)
+        transport.start_client(timeout=3 * CONNECT_SECONDS)
+        trust.require_trusted(target, entries, transport.get_remote_server_key())
+        _authenticate(transport, target)
+        on_failure.pop_all()
+    return transport
+
+
+@contextmanager
+def _wire(target: Target) -> Iterator[socket.socket]:
+    """The way to the peer's sshd. If it breaks, the proxy's own words say why."""
+    proxy = None
+    try:
+        if command := target.proxy():
+            wire, theirs = socket.socketpair()
+            with theirs:
+                # With no terminal and no askpass, no hop can prompt. It ends when the wire is closed.
+                proxy = subprocess.Popen(
+                    command,
+                    stdin=theirs,
+                    stdout=theirs,
+                    stderr=subprocess.PIPE,
+                    start_new_session=True,
+                    env=os.environ | {"SSH_ASKPASS_REQUIRE": "never"},
+                )
+        else:
+            source = target.option("BindAddress")
+            address = target.host, target.port
+            wire = socket.create_connection(address, CONNECT_SECONDS, (source, 0) if source else None)
+            wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each call waits 40 ms
+        yield wire
+    except BROKEN as error:
+        why = getattr(error, "strerror", None) or str(error) or "the connection was closed"
+        if proxy:
+            with suppress(subprocess.TimeoutExpired):
+                why = f"its proxy says: {proxy.communicate(timeout=1)[1].decode(errors='replace') or why}"
+            proxy.kill()
+        raise unreachable(target.name, why) from error
+
+
+def _authenticate(transport: paramiko.Transport, target: Target) -> None:
+    unusable: list[Path] = []
+    with _Agent(target) as agent:
+        for key in _keys(target, agent, unusable):
+            try:
+                transport.auth_publickey(target.user, key)
+            except (paramiko.AuthenticationException, paramiko.SSHException):
+                if not transport.is_active():
+                    break  # sshd allows only so many tries
+            if transport.is_authenticated():
+                return
+    raise _denied(target, unusable)
+
+
+class _Agent(AgentSSH):
+    """The agent that IdentityAgent names; the library's own class knows only SSH_AUTH_SOCK."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        named = target.options.get("identityagent", ["SSH_AUTH_SOCK"])[0]
+        path = os.path.expandvars("$SSH_AUTH_SOCK" if named == "SSH_AUTH_SOCK" else named)
+        self._socket = socket.socket(socket.AF_UNIX)
+        with suppress(*BROKEN):
+            self._socket.connect(str(Path(path).expanduser()))
+            self._connect(self._socket)  # type: ignore[attr-defined]
+
+    def __enter__(self) -> "_Agent":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._socket.close()
+
+
+def _keys(target: Target, agent: _Agent, unusable: list[Path]) -> Iterator[paramiko.PKey]:
+    """In OpenSSH's order: the agent's keys that the configuration names, its others, then the files."""
+    files = [file for file in target.paths("IdentityFile") if file.is_file()]
+    public = [Path(f"{str(file).removesuffix('.pub')}.pub") for file in files]
+    named = " ".join(file.read_text(errors="replace") for file in public if file.is_file()).split()
+    yield from (key for key in agent.get_keys() if key.get_base64() in named)
+    if not target.option("IdentitiesOnly"):
+        yield from (key for key in agent.get_keys() if key.get_base64() not in named)
+    for file in files:
+        try:
+            key = paramiko.PKey.from_path(file)
+        except Exception:  # a passphrase, a security key or an unknown format: each raises its own kind
+            unusable.append(file)
+            continue
+        yield key
+        for certificate in target.paths("CertificateFile"):
+            with suppress(OSError, ValueError):
+                key.load_certificate(str(certificate))
+                yield key
+
+
+def _denied(target: Target, unusable: list[Path]) -> NemoclawError:
+    message = f"{target.name} accepts none of your SSH keys for the user {target.user}"
+    if unusable:
+        return Refused(
+            "ssh_key_unusable",
+            f"{message}, and {unusable[0]} has a passphrase or is on a security key.",
+            f"Hand it to an agent: `ssh-add {shlex.quote(str(unusable[0]))}`.",
+        )
+    return Refused(
+        "ssh_denied",
+        f"{message}. Passwords, Kerberos and PKCS11Provider are never used.",
+        f"Install your key there: `ssh-copy-id {shlex.quote(target.name)}`.",
+    )
