@@ -7,6 +7,7 @@ import os
 import pwd
 import shlex
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
@@ -17,6 +18,9 @@ from nemoclaw import units
 from nemoclaw.errors import Failed, NemoclawError, Refused
 from nemoclaw.installer.downloads.client import CHUNK
 from nemoclaw.installer.downloads.watch import POLL_SECONDS, Watch
+
+# Hashing costs as much as writing, so the two run side by side.
+_HASHERS = ThreadPoolExecutor(thread_name_prefix="hash")
 
 
 class Content(Struct, frozen=True):
@@ -47,6 +51,7 @@ class Partial:
     def __init__(self, file: FileIO, content: Content, watch: Watch) -> None:
         self._file, self._content, self._watch = file, content, watch
         self._hasher = content.hasher()
+        self._hashing: Future[None] | None = None
         self.size = 0
         for data in pieces(file, watch):
             self._hasher.update(data)
@@ -54,13 +59,19 @@ class Partial:
 
     @property
     def digest(self) -> str:
+        self._catch_up()
         return self._hasher.hexdigest()
+
+    def _catch_up(self) -> None:
+        if self._hashing:
+            self._hashing.result()
 
     def append(self, data: bytes) -> None:
         rest = memoryview(data)
         while rest:
             rest = rest[self._file.write(rest) :]
-        self._hasher.update(data)
+        self._catch_up()
+        self._hashing = _HASHERS.submit(self._hasher.update, data)
         self.size += len(data)
         self._watch.progress(self.size)
 
