@@ -41,5 +41,5 @@ def write_catalog(folder, *variants):
 
 
 def _source(kind, wanted):
-    (path,) = PACKAGED.glob(f"{kind}/*/{wanted}.yaml")
+    (path,) = (path for path in PACKAGED.glob(f"{kind}/*/*.yaml") if f" id: {wanted}\n" in path.read_text())
     return yaml.safe_load(path.read_text())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -26,6 +27,17 @@ main(sys.argv[2:], catalog)
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def copy_checkout(destination):
+    """What a fresh clone would hold of the package, so that building it leaves this checkout alone."""
+    for name in ("nemoclaw", "scripts"):
+        shutil.copytree(
+            ROOT / name, destination / name, ignore=shutil.ignore_patterns("__pycache__", "_revision.py")
+        )
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, destination)
+    return destination
 
 
 class Result(subprocess.CompletedProcess):
