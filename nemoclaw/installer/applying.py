@@ -101,8 +101,8 @@ class Transaction:
 
     def _prepared(self, installation: Installation) -> LifecycleAdapter:
         adapter = open_installation(installation, self.home, self.nodes)
-        for handle in {installation.plan.endpoint.key, installation.plan.engine_key}:
-            if handle and not (path := adapter.context.key_file(handle)).exists():
+        for handle in installation.plan.secret_handles:
+            if not (path := adapter.context.key_file(handle)).exists():
                 write_private(path, new_key())
         return adapter
 

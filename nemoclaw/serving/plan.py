@@ -164,5 +164,11 @@ class Plan(Record, frozen=True, kw_only=True):
         return self.nodes[0]
 
     @property
+    def secret_handles(self) -> set[str]:
+        containers = (it for node in self.nodes for it in node.services if isinstance(it, Container))
+        used = {secret.handle for container in containers for secret in container.secrets}
+        return used | set(filter(None, (self.endpoint.key, self.engine_key)))
+
+    @property
     def digest(self) -> str:
         return digest_of(replace(self, about=About("")))
