@@ -15,6 +15,8 @@ Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$", description="64 lower-ca
 ImageRef = Annotated[
     str, Meta(pattern=r"^[^\s@]+@sha256:[0-9a-f]{64}$", description="an image by digest, never by tag")
 ]
+ImagePath = Annotated[str, Meta(pattern=r"^(/[\w.-]+)+$")]
+ModelPath = Annotated[str, Meta(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
 Count = Annotated[int, Meta(ge=1)]
 ApiVersion = Literal["nemoclaw.nvidia.com/managed-inference/v1"]
 Architecture = Literal["amd64", "arm64"]
@@ -92,8 +94,9 @@ class Runtime(Record, frozen=True):
     image_unpacked_bytes: Count | None = None
     # The image's own entrypoint is the engine, or a wrapper that sets things up and then runs its command.
     entrypoint: Literal["engine", "wrapper"] = "engine"
-    executable: Annotated[str, Meta(pattern=r"^(/[\w.-]+)+$")] | None = None  # the engine's, in the image
+    executable: ImagePath | None = None  # the engine's, in the image
     components: dict[Id, Component] = {}
+    model_mounts: dict[ImagePath, ModelPath] = {}  # files of the image that a file of the model stands in for
     resources: Resources = Resources()
 
 

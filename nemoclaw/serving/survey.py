@@ -41,6 +41,7 @@ class TopologyArtifact(Record, frozen=True, kw_only=True):
     secret_handles: tuple[str, ...] = ()
     fabric: Fabric | None = None
     problems: tuple[str, ...] = ()  # why it is not qualified
+    repair: str | None = None  # of the first problem
 
 
 def output_digest(subject_digest: str, output: object) -> str:

@@ -23,7 +23,7 @@ KEY = SecretUse(API_KEY, variable="VLLM_API_KEY")
 
 _HUB_CACHE = "/root/.cache/huggingface/hub"  # recipes may name files under it
 _COMPILE_CACHE = "/root/.cache/vllm"
-_COMPONENTS = "/opt/nemoclaw/components"
+COMPONENTS = "/opt/nemoclaw/components"
 _ENVIRONMENT = {
     "HF_HOME": "/root/.cache/huggingface",
     "HF_HUB_CACHE": _HUB_CACHE,
@@ -85,9 +85,12 @@ def arguments(order: Order, port: int) -> list[str]:
 def container(order: Order, node: Node, serve_arguments: list[str]) -> Container:
     """vLLM as its image's root, with nothing of the user's writable. It has no port and no key yet."""
     site = order.site
-    added = [Mount(it.folder, _COMPONENTS) for it in components(order, node)]
+    added = [Mount(it.folder, COMPONENTS) for it in components(order, node)]
     volume = f"nemoclaw-{containers.known(node, 'host.user.uid')}-{site.name}-compile-cache"
-    search_path = {"PYTHONPATH": _COMPONENTS} if added else {}
+    search_path = {"PYTHONPATH": COMPONENTS} if added else {}
+    weights = containers.weights(order, node)
+    for target, path in order.recipe.spec.runtime.model_mounts.items():
+        added.append(Mount(f"{weights.cache}/{weights.snapshot}/{path}", target))
     return replace(
         containers.container(order, node, "vllm", ("vllm", "serve"), serve_arguments),
         environment=order.recipe.spec.serve.environment | _ENVIRONMENT | search_path,
@@ -120,7 +123,9 @@ def _notices(order: Order) -> Iterator[str]:
     spec, node, extra = order.recipe.spec, order.snapshot.controller, order.snapshot.intent.extra_arguments
     flags = [*render(spec.serve.arguments, order.bindings), *extra]
     if any(means(flag, "--trust-remote-code") for flag in flags if not flag.startswith("--no")):
-        yield "--trust-remote-code: Python from the model's repository runs as root in the container."
+        yield "--trust-remote-code: Python from the model's repository runs in the engine's container."
+    for path in spec.runtime.model_mounts.values():
+        yield f"{path} from the model's repository takes the place of a file of the engine."
     if extra:
         yield f"{VARIABLE} adds arguments that the recipe was not validated with: {shlex.join(extra)}"
     download, budget = spec.model.download_bytes or 0, _budget(order.recipe, node)

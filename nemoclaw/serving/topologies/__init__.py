@@ -1,0 +1,1 @@
+"""Topology qualifications: whether these exact nodes are wired as a cluster preset needs."""
