@@ -104,7 +104,12 @@ def _judge(saved: Installation, transaction: Transaction) -> None:
     home, plan = transaction.home, saved.plan
     surveyed = survey(transaction.nodes, home, transaction.deployment)
     intent = replace(saved.intent, gpu=plan.head.gpu) if len(plan.nodes) == 1 else saved.intent
-    matcher = matcher_for(surveyed.survey, intent)
+    seen = surveyed.survey
+    if intent.peers:
+        from nemoclaw.installer.qualifying import qualify_again
+
+        seen = qualify_again(saved, seen, transaction.nodes)
+    matcher = matcher_for(seen, intent)
     match = matcher.match(saved.preset)
     if not match.fits:
         raise Refused(

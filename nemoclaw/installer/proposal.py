@@ -72,7 +72,12 @@ def propose(catalog: Catalog, request: Request) -> Proposal:
     sticky = None if request.upgrade else saved
     nodes = connect(intent.peers)
     surveyed = survey(nodes, home, deployment)
-    selection = resolve(catalog, surveyed.survey, intent, kept=_kept_preset(catalog, sticky, intent))
+    seen = surveyed.survey
+    if intent.peers:
+        from nemoclaw.installer.qualifying import qualify
+
+        seen = qualify(seen, nodes, intent)
+    selection = resolve(catalog, seen, intent, kept=_kept_preset(catalog, sticky, intent))
     site = _site(selection, home, nodes, surveyed.held, saved, sticky)
     installation = _installation(
         catalog, selection, materialize(selection, site), sticky.pins if sticky else {}
