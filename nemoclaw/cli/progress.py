@@ -28,14 +28,15 @@ def drawing(json: bool) -> Iterator[Emit]:
 def _paced(draw: Emit, seconds: float) -> Emit:
     """One event at a time, and each step's progress no oftener than can be read."""
     lock = threading.Lock()
-    drawn: dict[str | None, float] = {}
+    due: dict[str | None, float] = {}
 
     def emit(event: Event) -> None:
         with lock:
-            now = time.monotonic()
-            if event.event != "progress" or now - drawn.get(event.step, 0) >= seconds:
-                drawn[event.step] = now
-                draw(event)
+            if event.event == "progress":
+                if time.monotonic() < due.get(event.step, 0):
+                    return
+                due[event.step] = time.monotonic() + seconds
+            draw(event)
 
     return emit
 
@@ -44,7 +45,7 @@ def _line(event: Event) -> None:
     total = f" of {size(event.total_bytes)}" if event.total_bytes else ""
     words = {
         "started": f"{event.title}...",
-        "progress": f"{event.title}: {size(event.bytes or 0)}{total}",
+        "progress": event.bytes and f"{event.title}: {size(event.bytes)}{total}",
         "phase": f"{event.title}: {event.message}",
         "done": f"{event.title}: done in {event.seconds or 0:.1f} s",
         "failed": f"{event.title}: failed",
