@@ -92,6 +92,11 @@ def running(tmp_path, machine):
         )
 
 
+def lay_out(root, machine):
+    """Its files alone, for a host that has real daemons."""
+    _write(root, {**_files(machine), **machine.files})
+
+
 def _start_ollama(stack, machine):
     """The port that OLLAMA_HOST names, and Linux's table of sockets."""
     version = machine.ollama_daemon or machine.windows_ollama
