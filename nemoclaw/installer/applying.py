@@ -17,6 +17,7 @@ from nemoclaw.installer.node import Node
 from nemoclaw.installer.state import Deployment, Installation
 from nemoclaw.installer.steps.step import Context, Step
 from nemoclaw.installer.verifier import Verify
+from nemoclaw.readiness.report import Report
 
 
 class Applied(Struct, frozen=True):
@@ -24,8 +25,10 @@ class Applied(Struct, frozen=True):
     degraded: str | None
 
 
-def open_installation(installation: Installation, home: Home, nodes: Mapping[str, Node]) -> LifecycleAdapter:
-    return adapter_for(Context(installation.plan, home, nodes, installation.pins))
+def open_installation(
+    installation: Installation, home: Home, nodes: Mapping[str, Node], reports: Mapping[str, Report] = {}
+) -> LifecycleAdapter:
+    return adapter_for(Context(installation.plan, home, nodes, installation.pins, reports))
 
 
 class Transaction:

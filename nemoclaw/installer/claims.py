@@ -1,11 +1,12 @@
 """Things that we made and may therefore remove."""
 
 import os
-import shutil
 from pathlib import Path
 
 from nemoclaw.installer.downloads.hub import HubFile, HubRepo
 from nemoclaw.installer.folders import data_root, remove_if_empty
+from nemoclaw.installer.node import LocalNode, node_named
+from nemoclaw.installer.onsite import trees
 from nemoclaw.records import Record
 
 
@@ -32,23 +33,23 @@ class Claim(Record, frozen=True, tag_field="kind"):
 
 
 class Folder(Claim, frozen=True, tag="folder"):
-    """One of ours, below the data folder."""
+    """One of ours, below a node's data folder."""
 
     path: str
+    node: str = LocalNode.id
 
     def describe(self) -> str:
-        return self.path
+        return self.path if self.node == LocalNode.id else f"{self.path} on {self.node}"
 
     def exists(self) -> bool:
-        return Path(self.path).exists()
+        return bool(node_named(self.node).call(trees.exists, self.path))
 
     def size(self) -> int:
-        return sum(entry.lstat().st_size for entry in Path(self.path).rglob("*"))
+        return int(node_named(self.node).call(trees.size, self.path))
 
     def remove(self) -> None:
-        if self.exists():
-            shutil.rmtree(self.path)
-        remove_if_empty(*(parent for parent in Path(self.path).parents if parent.is_relative_to(data_root())))
+        node = node_named(self.node)
+        node.call(trees.remove, self.path, node.places().data)
 
 
 class Scaffold(Claim, frozen=True, tag="scaffold"):

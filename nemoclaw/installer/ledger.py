@@ -7,9 +7,10 @@ import msgspec
 
 from nemoclaw.installer.adapters.ollama.tags import OllamaTag
 from nemoclaw.installer.claims import CachedFile, Claim, Folder, Scaffold
+from nemoclaw.installer.containers.claims import Containers, PulledImage, Volume
 from nemoclaw.installer.folders import Home, homes, write_private
 
-_Kinds = Folder | Scaffold | CachedFile | OllamaTag
+_Kinds = Containers | PulledImage | Volume | Folder | Scaffold | CachedFile | OllamaTag
 _writing = threading.Lock()
 
 

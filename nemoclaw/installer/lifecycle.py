@@ -117,5 +117,5 @@ def _judge(saved: Installation, transaction: Transaction) -> None:
             f"{saved.preset.id} no longer fits: it {wording.why_not(match, matcher)}.",
             repair_for(match, matcher) or "Mend that, or choose afresh with `nemoclaw install --upgrade`.",
         )
-    steps = open_installation(saved, home, transaction.nodes).steps
+    steps = open_installation(saved, home, transaction.nodes, surveyed.reports).steps
     preflight(steps, matcher.snapshot, surveyed.held, online=True).require_clear()

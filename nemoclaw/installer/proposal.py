@@ -82,7 +82,7 @@ def propose(catalog: Catalog, request: Request) -> Proposal:
     installation = _installation(
         catalog, selection, materialize(selection, site), sticky.pins if sticky else {}
     )
-    steps = open_installation(installation, home, nodes).steps
+    steps = open_installation(installation, home, nodes, surveyed.reports).steps
     found = preflight(steps, selection.matcher.snapshot, surveyed.held, request.online)
     installation = replace(installation, pins=installation.pins | found.pins)
     return Proposal(home, deployment, nodes, selection, installation, steps, found)

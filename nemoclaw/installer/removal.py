@@ -1,6 +1,7 @@
 """Uninstalls a deployment: lists what would go, then removes that and nothing else."""
 
 import shutil
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -40,7 +41,8 @@ def uninstall(removal: Removal) -> None:
         deployment = _readable(home)
         if deployment and deployment.installations:
             peers = dict.fromkeys(peer for each in deployment.installations for peer in each.intent.peers)
-            Transaction(home, deployment, connect(tuple(peers)), Run(lambda _: None)).stop()
+            with suppress(NemoclawError):  # what cannot be stopped is a claim too, and is reported as left
+                Transaction(home, deployment, connect(tuple(peers)), Run(lambda _: None)).stop()
         processes.stop_all(home)
         if deployment is None:
             state.set_aside(home)
@@ -91,6 +93,7 @@ def _remove_claims(home: Home, purge: bool) -> None:
 def _sizes(claims: list[Claim]) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for claim in claims:
-        if (words := claim.describe()) and (size := claim.size()):
-            sizes[words] = sizes.get(words, 0) + size
+        with suppress(NemoclawError):  # its daemon or its node is away
+            if (words := claim.describe()) and (size := claim.size()):
+                sizes[words] = sizes.get(words, 0) + size
     return sizes

@@ -12,23 +12,26 @@ from nemoclaw.installer.folders import Home, home_of
 from nemoclaw.installer.node import Node, connect
 from nemoclaw.installer.parallel import side_by_side
 from nemoclaw.installer.probing import probe
-from nemoclaw.installer.state import Deployment, Installation
+from nemoclaw.installer.state import Deployment
 from nemoclaw.installer.steps.step import Holding, Step
+from nemoclaw.readiness.report import Report
 from nemoclaw.serving.survey import Held, Survey, SurveyedNode
 
 
 class Surveyed(Struct, frozen=True):
     survey: Survey
     held: dict[str, Holding]  # by node
+    reports: dict[str, Report]
 
 
 def survey(nodes: Mapping[str, Node], home: Home, deployment: Deployment) -> Surveyed:
     reports = probe(nodes)
+    by_node = {name: report for name, (report, _) in zip(nodes, reports, strict=True)}
     held: dict[str, Holding] = {}
     gpus: dict[str, str | None] = {}
     running = None
     for installation in filter(None, (deployment.pending, deployment.current)):
-        holdings = _holdings(installation, home, nodes)
+        holdings = _holdings(open_installation(installation, home, nodes, by_node).steps)
         if any(it.gpu_bytes or it.system_bytes for it in holdings.values()):
             running = installation.provenance.preset
         gpus |= {node.node: node.gpu for node in installation.plan.nodes}
@@ -45,7 +48,7 @@ def survey(nodes: Mapping[str, Node], home: Home, deployment: Deployment) -> Sur
                 held=Held(gpus.get(name), holding.gpu_bytes, holding.system_bytes),
             )
         )
-    return Surveyed(Survey(tuple(surveyed), running_preset=running), held)
+    return Surveyed(Survey(tuple(surveyed), running_preset=running), held, by_node)
 
 
 def survey_here() -> Survey:
@@ -59,8 +62,8 @@ def survey_here() -> Survey:
     return survey(connect(()), home, deployment if local else state.EMPTY).survey
 
 
-def _holdings(installation: Installation, home: Home, nodes: Mapping[str, Node]) -> dict[str, Holding]:
-    steps = [step for step in open_installation(installation, home, nodes).steps if step.occupies]
+def _holdings(planned: Sequence[Step]) -> dict[str, Holding]:
+    steps = [step for step in planned if step.occupies]
     by_node: dict[str, list[Holding]] = {}
     for step, holding in zip(steps, side_by_side(_holding, steps), strict=True):
         by_node.setdefault(step.node.id, []).append(holding)

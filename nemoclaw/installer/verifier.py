@@ -1,13 +1,20 @@
 """The one meaning of ready: a real completion from the expected model, as the user would get it."""
 
 import json
-from typing import Any
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
 
 from nemoclaw.errors import Failed
 from nemoclaw.installer import local_http
 from nemoclaw.installer.adapters.adapter import LifecycleAdapter
 from nemoclaw.installer.steps.step import Context, Progress, Step
 
+Result = TypeVar("Result")
+
+_WATCH_SECONDS, _DYING_SECONDS = 0.2, 1.5
 _LOOK = "See `nemoclaw logs`."
 _GREETING = {"messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 4}
 _CITY = {"type": "string", "enum": ["Paris", "Rome", "Oslo"]}
@@ -44,20 +51,17 @@ class Verify(Step):
         timeout = min(endpoint.load_seconds, 600)  # a first request may compile kernels
         self.degraded = verify(self.adapter, timeout)
         if endpoint.key:
-            _require_key(self.context, timeout)
+            _while_alive(self.adapter, lambda: _require_key(self.context, timeout))
         if endpoint.tool_calls:
             progress.phase("checking tool calls")
-            _require_tool_call(self.context, timeout)
+            _while_alive(self.adapter, lambda: _require_tool_call(self.context, timeout))
 
 
 def verify(adapter: LifecycleAdapter, timeout: float) -> str | None:
     """Raises unless the endpoint serves as planned. Returns how it falls short where it still serves."""
     context, endpoint = adapter.context, adapter.context.plan.endpoint
-    try:
-        _require_completion(context, timeout)
-        found = adapter.read_back()
-    except Failed as error:
-        raise _first_death(adapter) or error from None
+    _while_alive(adapter, lambda: _require_completion(context, timeout))
+    found = _while_alive(adapter, adapter.read_back)
     if death := _first_death(adapter):
         raise death
     if (found.context_tokens or 0) < endpoint.context_tokens:
@@ -72,6 +76,31 @@ def verify(adapter: LifecycleAdapter, timeout: float) -> str | None:
     if endpoint.on_gpu and found.gpu_share is not None and found.gpu_share < 1:
         return f"Only {int(found.gpu_share * 100)}% of the model is on the GPU; the rest runs on the CPU."
     return None
+
+
+def _while_alive(adapter: LifecycleAdapter, ask: Callable[[], Result]) -> Result:
+    """A death ends the wait and explains the failure: with a worker gone, a request would only hang."""
+    answer: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            answer.set_result(ask())
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while wait([answer], _WATCH_SECONDS).not_done:
+        if death := _first_death(adapter):
+            raise death
+    try:
+        return answer.result()
+    except Failed as error:
+        # A connection breaks a moment before its server is known to have ended.
+        dying = error.code == "engine_unreachable" and adapter.services
+        deadline = time.monotonic() + (_DYING_SECONDS if dying else 0)
+        while not (death := _first_death(adapter)) and time.monotonic() < deadline:
+            time.sleep(_WATCH_SECONDS / 4)
+        raise death or error from None
 
 
 def _first_death(adapter: LifecycleAdapter) -> Failed | None:

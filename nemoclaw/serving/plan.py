@@ -59,6 +59,7 @@ class Components(Record, frozen=True, tag="components", tag_field="kind"):
     folder: str
     image: str
     wheels: tuple[Wheel, ...]
+    user: str  # who installs them, so that no file there is root's
 
 
 Artifact = Weights | Archive | CondaPackage | Image | Components

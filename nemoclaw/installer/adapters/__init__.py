@@ -8,6 +8,8 @@ from nemoclaw.installer.steps.step import Context
 
 # Named, not imported: a command pays only for the engine that it works with.
 ADAPTERS = {
+    "llama-cpp.single/v1": "llama_cpp:LlamaCpp",
+    "vllm.single/v1": "vllm:Vllm",
     "ollama.single/v1": "ollama.lifecycle:Ollama",
 }
 

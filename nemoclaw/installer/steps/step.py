@@ -13,6 +13,7 @@ from nemoclaw.installer.downloads.watch import RateLimit, Watch
 from nemoclaw.installer.events import Emit, Event
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.node import Node
+from nemoclaw.readiness.report import Report
 from nemoclaw.serving.plan import Plan
 
 
@@ -23,6 +24,7 @@ class Context(Struct, frozen=True):
     home: Home
     nodes: Mapping[str, Node]
     pins: Mapping[str, tuple[str, ...]] = {}
+    reports: Mapping[str, Report] = {}  # by node; there for `needs` and `holding`, and stale by `apply`
 
     def key_file(self, handle: str) -> Path:
         """The user's key has one place, whether the engine or the guard checks it."""

@@ -1,12 +1,22 @@
-"""The step that brings a hub model's files into the Hugging Face cache."""
+"""The step that brings a hub model's files into the Hugging Face cache, and proves them a whole model."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from nemoclaw.errors import Failed
 from nemoclaw.installer.claims import CachedFile, Claim, Scaffold, hub_repo
 from nemoclaw.installer.downloads.hub import HubFile
+from nemoclaw.installer.inspection import FORMATS, inspect_artifact, safetensors
 from nemoclaw.installer.steps.step import Context, Needs, Progress, Space, Step
 from nemoclaw.serving.plan import Weights
+
+# What repositories keep beside their safetensors: the same weights for other runtimes, and training logs.
+_SPARE = re.compile(
+    r"(onnx|openvino|coreml|metal|original|runs)/.*"
+    r"|.*\.(onnx|onnx_data|gguf|tflite)"
+    r"|(pytorch_model|tf_model|flax_model|rust_model|consolidated)[^/]*"
+)
 
 
 class FetchWeights(Step):
@@ -15,11 +25,12 @@ class FetchWeights(Step):
         self.weights = weights
         self.repo = hub_repo(weights.cache, weights.repo, weights.revision)
         pinned = tuple(HubFile(file.path, file.size, file.git_sha1 or file.sha256) for file in weights.files)
-        self._files = pinned or self.repo.saved_files()
+        self._files = pinned or needed(self.repo.saved_files() or ())
+        self._inspected = False
 
     @property
     def files(self) -> tuple[HubFile, ...]:
-        self._files = self._files or self.repo.files()
+        self._files = self._files or needed(self.repo.files())
         return self._files
 
     def check(self) -> None:
@@ -37,7 +48,26 @@ class FetchWeights(Step):
             yield CachedFile(self.weights.cache, self.weights.repo, self.weights.revision, file)
 
     def done(self) -> bool:
-        return self._files is not None and all(map(self.repo.has, self._files))
+        try:
+            return bool(self._files) and all(map(self.repo.has, self._files)) and self._inspect()
+        except Failed:
+            return False  # so that `apply` says what is wrong, however often it is resumed
 
     def apply(self, progress: Progress) -> None:
         self.repo.download(self.files, progress.watch(sum(file.size for file in self.files)))
+        self._inspect()
+
+    def _inspect(self) -> bool:
+        """Reads only headers. Matching hashes prove the download, not that the repository holds a model."""
+        if not self._inspected:
+            alone = tuple(each.suffix for each in FORMATS if each.suffix != safetensors.SUFFIX)
+            served = (file.path for file in self.weights.files if file.path.endswith(alone))
+            inspect_artifact(self.repo.snapshot / next(served, ""))
+            self._inspected = True
+        return True
+
+
+def needed(files: Sequence[HubFile]) -> tuple[HubFile, ...]:
+    """Of a whole repository, what an engine reads."""
+    kept = tuple(file for file in files if not _SPARE.fullmatch(file.path))
+    return kept if any(file.path.endswith(safetensors.SUFFIX) for file in kept) else tuple(files)

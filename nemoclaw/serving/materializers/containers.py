@@ -116,6 +116,13 @@ def rootless(node: Node) -> bool:
     return bool(node.report.value("host.docker.rootless"))
 
 
+def caller(node: Node) -> str:
+    """The owner of the node's files, who under rootless Docker is the container's root."""
+    if rootless(node):
+        return "0:0"
+    return f"{known(node, 'host.user.uid')}:{known(node, 'host.user.gid')}"
+
+
 def gpu_uuid(node: Node) -> str:
     if node.gpu and node.gpu.uuid:
         return node.gpu.uuid

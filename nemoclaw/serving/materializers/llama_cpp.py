@@ -8,7 +8,6 @@ from nemoclaw.serving.bindings import render
 from nemoclaw.serving.contracts import Adapter, Order, Problem
 from nemoclaw.serving.materializers import containers
 from nemoclaw.serving.plan import API_KEY, Mount, Plan, SecretUse
-from nemoclaw.serving.snapshot import Node
 from nemoclaw.serving.specs import Recipe
 
 ADAPTER_ID = "llama-cpp.single/v1"
@@ -41,7 +40,7 @@ def materialize(order: Order) -> Plan:
         containers.container(order, node, "llama-cpp", ("llama-server",), arguments),
         environment=spec.serve.environment | _ENVIRONMENT,
         secrets=(SecretUse(API_KEY, file=_KEY_FILE),),
-        user=_caller(node),
+        user=containers.caller(node),
         mounts=(Mount(weights.cache, _HUB_CACHE),),
         gpu_bytes=weights.download_bytes if on_gpu else None,
         port=order.site.port,
@@ -51,13 +50,6 @@ def materialize(order: Order) -> Plan:
     )
     head = containers.node_plan(order, node, service)
     return containers.plan(order, [head], containers.about(order, "llama.cpp"), on_gpu)
-
-
-def _caller(node: Node) -> str:
-    """The owner of the weights and the key, who under rootless Docker is the container's root."""
-    if containers.rootless(node):
-        return "0:0"
-    return f"{containers.known(node, 'host.user.uid')}:{containers.known(node, 'host.user.gid')}"
 
 
 def check_recipe(recipe: Recipe) -> Iterator[Problem]:

@@ -106,7 +106,7 @@ def components(order: Order, node: Node) -> tuple[Components, ...]:
     wheels = tuple(Wheel(name, it.version, it.sha256) for name, it in sorted(runtime.components.items()))
     identity = digest_of([runtime.image, wheels]).removeprefix("sha256:")[:12]
     folder = f"{order.site.places[node.id].data}/components/{identity}"
-    return (Components(folder, str(runtime.image), wheels),) if wheels else ()
+    return (Components(folder, str(runtime.image), wheels, containers.caller(node)),) if wheels else ()
 
 
 def about(order: Order) -> About:

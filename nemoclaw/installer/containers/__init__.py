@@ -1,0 +1,1 @@
+"""Docker mechanics, written once for every engine and for every node, local or over SSH."""

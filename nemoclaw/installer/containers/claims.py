@@ -1,0 +1,87 @@
+"""Our claims on what we added to a node's Docker."""
+
+from nemoclaw.errors import Failed
+from nemoclaw.installer.claims import Claim
+from nemoclaw.installer.containers.daemon import Daemon, Owner, absent
+from nemoclaw.installer.node import node_named
+
+_IN_USE = 409
+
+
+class _InDocker(Claim, frozen=True):
+    node: str
+    endpoint: str
+
+    @property
+    def daemon(self) -> Daemon:
+        return Daemon(node_named(self.node), self.endpoint)
+
+    def remove(self) -> None:
+        """What somebody's container still uses stays."""
+        try:
+            self._remove()
+        except Failed as error:
+            if error.details.get("status") != _IN_USE:
+                raise
+
+    def _remove(self) -> None:
+        raise NotImplementedError
+
+
+class Containers(_InDocker, frozen=True, tag="containers"):
+    """Every container with a deployment's labels, so that none is left even if its plan is lost."""
+
+    owner: Owner
+
+    @property
+    def download(self) -> bool:
+        return False
+
+    def describe(self) -> str:
+        return f"The containers of {self.owner.deployment}{self.daemon.place}"
+
+    def exists(self) -> bool:
+        return False  # none with these labels can have been there before us
+
+    def _remove(self) -> None:
+        for container in self.daemon.containers_of(self.owner):
+            self.daemon.remove(container)
+
+
+class Volume(_InDocker, frozen=True, tag="docker-volume"):
+    name: str
+
+    def describe(self) -> str:
+        return f"the Docker volume {self.name}{self.daemon.place}"
+
+    def exists(self) -> bool:
+        return self.daemon.volume(self.name) is not None
+
+    def size(self) -> int:
+        with self.daemon.api() as api:
+            volumes = api.df().get("Volumes") or ()
+            return sum(max(0, it["UsageData"]["Size"]) for it in volumes if it["Name"] == self.name)
+
+    def _remove(self) -> None:
+        with self.daemon.api() as api, absent():
+            api.remove_volume(self.name)
+
+
+class PulledImage(_InDocker, frozen=True, tag="docker-image"):
+    ref: str
+
+    def describe(self) -> str:
+        return f"the image {self.ref}{self.daemon.place}"
+
+    def exists(self) -> bool:
+        return self.daemon.image(self.ref) is not None
+
+    def size(self) -> int:
+        return int((self.daemon.image(self.ref) or {}).get("Size", 0))
+
+    def _remove(self) -> None:
+        # We pull by digest alone, so a tag is the user's. The containerd store lists digests among the tags.
+        tags = (self.daemon.image(self.ref) or {}).get("RepoTags") or ()
+        if all("@" in tag for tag in tags):
+            with self.daemon.api() as api, absent():
+                api.remove_image(self.ref)

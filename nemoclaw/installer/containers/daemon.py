@@ -1,0 +1,123 @@
+"""One node's Docker daemon: the client, its errors in words, and the labels that prove what is ours."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from nemoclaw.errors import Failed
+from nemoclaw.installer.folders import Home
+from nemoclaw.installer.node import Node
+from nemoclaw.records import Record
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+LABEL = "com.nvidia.nemoclaw."
+_GRACE_SECONDS = 10
+_connecting: dict[str, threading.Lock] = {}
+
+
+class Owner(Record, frozen=True):
+    """A deployment, as its labels name it."""
+
+    uid: str
+    deployment: str
+    state: str  # its folder: one user may keep several
+    node: str  # as the installer knows it, so that a peer's own deployments are not taken for ours
+
+    @classmethod
+    def of(cls, home: Home, node: Node) -> "Owner":
+        return cls(str(os.getuid()), home.name, str(home.path), node.id)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {LABEL + field: getattr(self, field) for field in self.__struct_fields__}
+
+    def owns(self, labels: Mapping[str, str] | None) -> bool:
+        return self.labels.items() <= (labels or {}).items()
+
+    def name(self, part: str) -> str:
+        return f"nemoclaw-{self.uid}-{self.deployment}-{part}"
+
+
+class Daemon:
+    def __init__(self, node: Node, endpoint: str) -> None:
+        self.node, self.endpoint = node, endpoint
+        self.place = "" if node.id == "local" else f" on {node.id}"
+
+    @contextmanager
+    def api(self) -> Iterator["APIClient"]:
+        """The client, for a block in which every error of Docker's becomes one of ours."""
+        from docker.errors import APIError, DockerException
+        from requests import RequestException
+        from urllib3.exceptions import HTTPError
+
+        try:
+            with _connecting.setdefault(self.node.id, threading.Lock()):
+                client = _client(self.node, self.endpoint)
+            yield client
+        except APIError as error:
+            raise self.refusal(str(error.explanation or error), error.status_code) from error
+        except (DockerException, RequestException, HTTPError) as error:
+            raise Failed(
+                "docker_unreachable",
+                f"Docker{self.place} does not answer at {self.endpoint}.",
+                "Start Docker (`nemoclaw probe` says what is wrong), then run the command again.",
+            ) from error
+
+    def refusal(self, words: str, status: int | None = None) -> Failed:
+        words, details = words.strip()[-600:], {"status": status} if status else {}
+        if "no space left on device" in words:
+            hint = "Free some space there; `docker system df` shows what Docker holds."
+            return Failed("disk_full", f"Docker's disk{self.place} is full: {words}", hint, details)
+        hint = "Mend that; Docker's own log may say more."
+        return Failed("docker_failed", f"Docker{self.place} said: {words}", hint, details)
+
+    def container(self, name: str) -> dict[str, Any] | None:
+        with self.api() as api, absent():
+            return dict(api.inspect_container(name))
+        return None
+
+    def image(self, ref: str) -> dict[str, Any] | None:
+        with self.api() as api, absent():
+            return dict(api.inspect_image(ref))
+        return None
+
+    def volume(self, name: str) -> dict[str, Any] | None:
+        with self.api() as api, absent():
+            return api.inspect_volume(name)
+        return None
+
+    def containers_of(self, owner: Owner) -> list[str]:
+        wanted = [f"{label}={value}" for label, value in owner.labels.items()]
+        with self.api() as api:
+            return [each["Id"] for each in api.containers(all=True, filters={"label": wanted})]
+
+    def log(self, container: str, **window: Any) -> str:
+        with self.api() as api, absent():
+            output: bytes = api.logs(container, **window)
+            return output.decode(errors="replace")
+        return ""
+
+    def stop(self, container: str) -> None:
+        with self.api() as api, absent():
+            api.stop(container, timeout=_GRACE_SECONDS)
+
+    def remove(self, container: str) -> None:
+        """With its unnamed volumes, which may hold a key."""
+        with self.api() as api, absent():
+            api.remove_container(container, v=True, force=True)
+
+
+def absent() -> suppress:
+    from docker.errors import NotFound
+
+    return suppress(NotFound)
+
+
+@cache
+def _client(node: Node, endpoint: str) -> "APIClient":
+    return node.docker(endpoint)
