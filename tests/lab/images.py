@@ -151,7 +151,7 @@ def _python(root):
 
     with tempfile.TemporaryDirectory() as venv:
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        only_pip = shutil.ignore_patterns("setuptools*", "pkg_resources", "*distutils*", "*.exe")
+        only_pip = shutil.ignore_patterns("setuptools", "setuptools-*", "distutils-*.pth", "*.exe")
         shutil.copytree(Path(venv, "lib", PYTHON, "site-packages"), root / SITE_PACKAGES, ignore=only_pip)
     _write(root / "usr/local/pyvenv.cfg", "home = /opt/python/bin\ninclude-system-site-packages = true\n")
     _write(root / "usr/local/bin/pip", '#!/bin/sh\nexec python3 -m pip "$@"\n', 0o755)
