@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.containers.support import GIB, LABEL, STATE, UUID
+from tests.containers.support import GIB, LABEL, UUID
 
 pytestmark = pytest.mark.lab
 
