@@ -18,6 +18,9 @@ from nemoclaw import units
 from nemoclaw.errors import Failed, NemoclawError, Refused
 from nemoclaw.installer.downloads.client import CHUNK
 from nemoclaw.installer.downloads.watch import POLL_SECONDS, Watch
+from nemoclaw.installer.onsite import layout
+from nemoclaw.installer.onsite.layout import partial_path as partial_path
+from nemoclaw.installer.onsite.layout import size_of as size_of
 
 # Hashing costs as much as writing, so the two run side by side.
 _HASHERS = ThreadPoolExecutor(thread_name_prefix="hash")
@@ -31,9 +34,7 @@ class Content(Struct, frozen=True):
     size: int | None
 
     def hasher(self) -> "hashlib._Hash":
-        if len(self.digest) == 40:
-            return hashlib.sha1(f"blob {self.size}\0".encode(), usedforsecurity=False)
-        return hashlib.sha256()
+        return layout.hasher(self.digest, self.size)
 
     def is_in(self, path: Path, watch: Watch) -> bool:
         if not path.is_file() or self.size not in (None, size_of(path)):
@@ -85,22 +86,10 @@ class Partial:
         partial_path(destination).replace(destination)
 
 
-def partial_path(destination: Path) -> Path:
-    """The suffix is one that the hub's own tools know as a leftover, but never write to."""
-    return destination.with_name(destination.name + ".nemoclaw.incomplete")
-
-
 def pieces(file: FileIO, watch: Watch) -> Iterator[bytes]:
     while data := file.read(CHUNK):
         watch.wait()
         yield data
-
-
-def size_of(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except OSError:
-        return 0
 
 
 @contextmanager

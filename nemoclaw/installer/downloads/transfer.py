@@ -11,6 +11,7 @@ from nemoclaw.installer.downloads import client, disk
 from nemoclaw.installer.downloads.client import Head, LinkError, Silent
 from nemoclaw.installer.downloads.disk import Content, Partial
 from nemoclaw.installer.downloads.watch import POLL_SECONDS, Patience, RateLimit, Watch
+from nemoclaw.installer.onsite.layout import remaining
 
 __all__ = [
     "Patience",
@@ -48,14 +49,6 @@ def fetch(url: str, destination: Path, sha256: str, size: int | None, watch: Wat
             fill(partial, Source(destination.name, url), content, watch)
             partial.publish(destination)
     watch.progress(disk.size_of(destination))
-
-
-def remaining(destination: Path, size: int | None) -> int:
-    """The bytes still to fetch, judged by sizes alone; 0 if the size is not known."""
-    if size is None or disk.size_of(destination) == size:
-        return 0
-    held = disk.size_of(disk.partial_path(destination))
-    return size - held if held <= size else size
 
 
 def discard(destination: Path) -> None:

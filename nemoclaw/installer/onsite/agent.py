@@ -9,7 +9,9 @@ import socket
 import struct
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -18,7 +20,8 @@ from typing import Any
 # A stream's first frame is its request. Stream 0 is the heartbeat.
 HEADER = struct.Struct("!II")
 READY = b"\0nemoclaw agent ready\0"
-CHUNK = 1 << 16
+CHUNK = 1 << 18
+SILENCE_SECONDS = 20  # after which the other end counts as gone
 _HEARTBEAT_SECONDS = 2
 
 
@@ -66,7 +69,8 @@ def serve(sources: dict[str, str]) -> None:
         if time.monotonic() >= beat:
             send(0)
             beat = time.monotonic() + _HEARTBEAT_SECONDS
-        ready = select.select([requests, *streams.values()], [], [], _HEARTBEAT_SECONDS)[0]
+        watched: list[Any] = [requests, *streams.values()]
+        ready = select.select(watched, [], [], _HEARTBEAT_SECONDS)[0]
         for number in [number for number, stream in streams.items() if stream in ready]:
             data = b""
             with suppress(OSError):
@@ -100,19 +104,33 @@ def _open(request: dict[str, Any], inherited: list[Any]) -> socket.socket:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             for each in (ours, *inherited):
                 each.close()
-            theirs.sendall(json.dumps(_answer(request)).encode() + b"\n")
+            _say(theirs, _answer(request, theirs))
         finally:
             os._exit(0)
     theirs.close()
     return ours
 
 
-def _answer(request: dict[str, Any]) -> dict[str, object]:
+def _say(stream: socket.socket, message: dict[str, object]) -> None:
+    stream.sendall(json.dumps(message).encode() + b"\n")
+
+
+def _ask(stream: socket.socket, offset: int) -> Iterator[bytes]:
+    """The bytes that a call is fed, from an offset on. They end early if the link goes silent."""
+    _say(stream, {"offset": offset})
+    stream.settimeout(SILENCE_SECONDS)
+    with suppress(TimeoutError):
+        while data := stream.recv(CHUNK):
+            yield data
+
+
+def _answer(request: dict[str, Any], stream: socket.socket) -> dict[str, object]:
     from nemoclaw.errors import NemoclawError
 
     try:
         function = getattr(importlib.import_module(request["module"]), request["function"])
-        return {"result": json.loads(json.dumps(function(*request["arguments"])))}
+        feed = [partial(_ask, stream)] if request["fed"] else []
+        return {"result": json.loads(json.dumps(function(*feed, *request["arguments"])))}
     except NemoclawError as error:
         return {"error": [error.exit_code, error.code, error.message, error.hint]}
     except OSError as error:

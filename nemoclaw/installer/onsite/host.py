@@ -23,6 +23,11 @@ def identity() -> str:
     return f"{boot.read_text().strip()} {Path('/proc/self/ns/net').readlink()}" if boot.exists() else ""
 
 
+def ssh_port() -> int:
+    """The one that sshd listens on, which behind a forwarded port is not the one that was dialled."""
+    return int(os.environ.get("SSH_CONNECTION", "22").split()[-1])
+
+
 def linux_places() -> list[str]:
     data = os.environ.get("XDG_DATA_HOME", "").strip() or Path.home() / ".local/share"
     return [str(Path(data, "nemoclaw")), str(default_cache())]

@@ -13,6 +13,7 @@ from nemoclaw.readiness.report import printable
 # OpenSSH as a helper: it never asks, and never learns a key.
 BATCH = ("-oBatchMode=yes", "-oStrictHostKeyChecking=yes", "-oUpdateHostKeys=no", "-oLogLevel=ERROR")
 CONNECT_SECONDS = 10
+_FILES = ("identityfile", "certificatefile")
 # Ignoring one of these would trust more than the user does, or leave by another way.
 _UNSUPPORTED = ("RevokedHostKeys", "BindInterface", "ProxyUseFdpass")
 
@@ -41,6 +42,14 @@ class Target(Struct, frozen=True):
     def known_as(self) -> str:
         """Its name in known_hosts."""
         return self.option("HostKeyAlias") or (self.host if self.port == 22 else f"[{self.host}]:{self.port}")
+
+    def at(self, address: str, port: int) -> "Target":
+        """The same machine and the same trust, reached directly at another of its addresses."""
+        routing = {"proxyjump", "proxycommand", "bindaddress"}
+        kept = {name: values for name, values in self.options.items() if name not in routing}
+        files = {name: [str(path) for path in self.paths(name)] for name in _FILES}  # %h is the old host
+        direct = {"hostname": [address], "port": [str(port)], "hostkeyalias": [self.known_as]}
+        return Target(self.name, kept | files | direct)
 
     def paths(self, name: str) -> list[Path]:
         return [Path(self._expand(each)).expanduser() for each in self.options.get(name.lower(), [])]

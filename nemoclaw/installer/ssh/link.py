@@ -18,7 +18,6 @@ from nemoclaw.installer.onsite import agent
 from nemoclaw.installer.ssh.login import BROKEN, unreachable
 from nemoclaw.readiness.report import printable
 
-_SILENCE_SECONDS = 20  # the agent's heartbeat comes every 2
 _BANNER_BYTES = 1 << 20
 _SHIPPED = (
     "[!_]*.py",
@@ -62,8 +61,8 @@ class Link:
         self._numbers = itertools.count(1)
         self._sending = threading.RLock()
         try:
-            self._channel = transport.open_session(timeout=_SILENCE_SECONDS)
-            self._channel.settimeout(_SILENCE_SECONDS)
+            self._channel = transport.open_session(timeout=agent.SILENCE_SECONDS)
+            self._channel.settimeout(agent.SILENCE_SECONDS)
             self._start_agent()
         except BROKEN as error:
             raise self._lose(error) from error
@@ -147,7 +146,7 @@ class Link:
             self._lose(error)
 
     def _lose(self, error: BaseException) -> Failed:
-        silent = f"it has been silent for {_SILENCE_SECONDS} s"
+        silent = f"it has been silent for {agent.SILENCE_SECONDS} s"
         self.lost = self.lost or unreachable(self.name, silent if isinstance(error, TimeoutError) else error)
         for inbox in list(self._inboxes.values()):
             inbox.put(b"")

@@ -3,14 +3,17 @@
 import errno
 import hashlib
 import json
+import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from io import BufferedReader
 from typing import TYPE_CHECKING, Any
 
 from nemoclaw.errors import Failed, Inconclusive, NemoclawError, Refused
 from nemoclaw.installer.node import Node
 from nemoclaw.installer.onsite import host
-from nemoclaw.installer.ssh.config import target_of
+from nemoclaw.installer.ssh.config import Target, target_of
 from nemoclaw.readiness.reading import read_report
 from nemoclaw.readiness.report import Report, printable
 from nemoclaw.serving.contracts import Places
@@ -25,8 +28,8 @@ _KINDS = {kind.exit_code: kind for kind in (Failed, Refused, Inconclusive)}
 
 
 class Peer(Node):
-    def __init__(self, name: str) -> None:
-        self.id = name
+    def __init__(self, name: str, target: Target | None = None) -> None:
+        self.id, self._target = name, target
         self._connecting = threading.Lock()
         self._link: Link | None = None
         self._failure: NemoclawError | None = None
@@ -38,16 +41,44 @@ class Peer(Node):
         return self._host_key
 
     def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        return self.feed(None, function, *arguments)
+
+    def feed(
+        self,
+        pieces: Callable[[int], Iterable[bytes]] | None,
+        function: Callable[..., Any],
+        *arguments: object,
+    ) -> Any:
+        """A call whose function gets, as its first argument, a way to ask for `pieces` from an offset on."""
         link = self._connected()
-        request = {"module": function.__module__, "function": function.__name__, "arguments": arguments}
-        with link.open(dict(request)) as stream, stream.makefile("rb") as reader:
-            line = reader.readline(_ANSWER_BYTES)
-        if not line.endswith(b"\n"):
-            raise link.lost or self._error({"fault": "it ended without an answer"}, function)
-        answer = json.loads(line)
+        named = {"module": function.__module__, "function": function.__name__}
+        request = {**named, "arguments": arguments, "fed": pieces is not None}
+        with link.open(request) as stream, stream.makefile("rb") as reader:
+            answer = _read(reader)
+            if pieces and "offset" in answer:
+                with suppress(ConnectionError):  # the answer says why it stopped reading
+                    for data in pieces(answer["offset"]):
+                        stream.sendall(data)
+                    stream.shutdown(socket.SHUT_WR)
+                answer = _read(reader)
         if "result" not in answer:
-            raise self._error(answer, function)
+            raise link.lost or self._error(answer, function)
         return answer["result"]
+
+    @contextmanager
+    def at(self, address: str) -> Iterator["Peer"]:
+        """A connection of its own to another of its addresses, for bulk that must take that way."""
+        other = Peer(self.id, target_of(self.id).at(address, self.call(host.ssh_port)))
+        try:
+            other._connected()
+        except Failed as error:
+            hint = f"Let its sshd answer on that address: the weights go there, not through {self.id}."
+            raise Failed(error.code, f"At {address}, {error.message}", hint) from error
+        try:
+            yield other
+        finally:
+            if other._link:
+                other._link.close()
 
     def report(self) -> Report:
         return read_report(self.call(host.report))
@@ -77,7 +108,7 @@ class Peer(Node):
         from nemoclaw.installer.ssh.link import Link
         from nemoclaw.installer.ssh.login import log_in
 
-        transport = log_in(target_of(self.id))
+        transport = log_in(self._target or target_of(self.id))
         self._host_key = "sha256:" + hashlib.sha256(transport.get_remote_server_key().asbytes()).hexdigest()
         return Link(self.id, transport)
 
@@ -99,3 +130,9 @@ class Peer(Node):
             printable(f"On {self.id}, {function.__name__} failed: {answer['fault']}."),
             f"Run `nemoclaw probe --peer {self.id}` to see what that machine has.",
         )
+
+
+def _read(reader: BufferedReader) -> dict[str, Any]:
+    with suppress(ConnectionError, ValueError):
+        return dict(json.loads(reader.readline(_ANSWER_BYTES)))
+    return {"fault": "it ended without an answer"}

@@ -25,20 +25,20 @@ class FetchWeights(Step):
         self.weights = weights
         self.repo = hub_repo(weights.cache, weights.repo, weights.revision)
         pinned = tuple(HubFile(file.path, file.size, file.git_sha1 or file.sha256) for file in weights.files)
-        self._files = pinned or needed(self.repo.saved_files() or ())
+        self.known_files = pinned or needed(self.repo.saved_files() or ())
         self._inspected = False
 
     @property
     def files(self) -> tuple[HubFile, ...]:
-        self._files = self._files or needed(self.repo.files())
-        return self._files
+        self.known_files = self.known_files or needed(self.repo.files())
+        return self.known_files
 
     def check(self) -> None:
         if missing := [file for file in self.files if self.repo.remaining(file)]:
             self.repo.check_access(max(missing, key=lambda file: file.size))
 
     def needs(self) -> Needs:
-        missing = sum(map(self.repo.remaining, self._files)) if self._files else self.weights.download_bytes
+        missing = sum(map(self.repo.remaining, self.known_files)) if self.known_files else self.weights.download_bytes
         return Needs(downloads={"weights": missing}, space=(Space(self.weights.cache, missing),))
 
     def claims(self) -> Iterator[Claim]:
@@ -49,7 +49,7 @@ class FetchWeights(Step):
 
     def done(self) -> bool:
         try:
-            return bool(self._files) and all(map(self.repo.has, self._files)) and self._inspect()
+            return bool(self.known_files) and all(map(self.repo.has, self.known_files)) and self._inspect()
         except Failed:
             return False  # so that `apply` says what is wrong, however often it is resumed
 
