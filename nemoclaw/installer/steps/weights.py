@@ -38,7 +38,11 @@ class FetchWeights(Step):
             self.repo.check_access(max(missing, key=lambda file: file.size))
 
     def needs(self) -> Needs:
-        missing = sum(map(self.repo.remaining, self.known_files)) if self.known_files else self.weights.download_bytes
+        missing = (
+            sum(map(self.repo.remaining, self.known_files))
+            if self.known_files
+            else self.weights.download_bytes
+        )
         return Needs(downloads={"weights": missing}, space=(Space(self.weights.cache, missing),))
 
     def claims(self) -> Iterator[Claim]:
