@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from nemoclaw.serving import wording
 from nemoclaw.serving.matching import Match
+from nemoclaw.serving.misses import nearest_miss
 from nemoclaw.serving.resolver import Selection, repair_for
 from nemoclaw.serving.specs import Catalog
 
@@ -33,19 +34,24 @@ def notices(selection: Selection) -> Iterator[str]:
     if busy := next((match for match in _better(selection) if _lost_to_busy_memory(match, selection)), None):
         holders = f" Its memory is held by {node.gpu.holders}." if node.gpu and node.gpu.holders else ""
         yield f"The better preset {busy.preset.id} {wording.why_not(busy, matcher)}.{holders}"
+    on_gpu = [match for match in _better(selection) if _needs_gpu(match)]
+    if node.gpu and on_gpu and not (missed or busy or _needs_gpu(matcher.match(selection.preset))):
+        nearest = nearest_miss(on_gpu)
+        yield f"No GPU preset fits: {nearest.preset.id} {wording.why_not(nearest, matcher)}."
     if unused := [f"{gpu.index} ({wording.gpu_name(gpu)})" for gpu in node.other_gpus]:
         yield f"One GPU serves. Unused: {', '.join(unused)}."
 
 
 def smaller_preset(catalog: Catalog, selection: Selection) -> str | None:
-    """The best automatic preset of the same backend that fits with a smaller model."""
-    chosen = selection.recipe.spec
+    """The next automatic preset of the same backend that fits, with another model."""
+    chosen = selection.preset.spec
     smaller = [
         preset
         for preset in catalog.presets.values()
         if preset.spec.selection == "automatic"
-        and preset.spec.plan.backend == chosen.backend
-        and (catalog.recipe_of(preset).spec.model.download_bytes or 0) < (chosen.model.download_bytes or 0)
+        and preset.spec.plan.backend == chosen.plan.backend
+        and preset.spec.priority < chosen.priority
+        and preset.spec.plan.recipe_ref != chosen.plan.recipe_ref
         and selection.matcher.match(preset).fits
     ]
     return max(smaller, key=lambda preset: preset.spec.priority).id if smaller else None
@@ -55,6 +61,10 @@ def _better(selection: Selection) -> list[Match]:
     return [
         match for match in selection.matches if match.preset.spec.priority > selection.preset.spec.priority
     ]
+
+
+def _needs_gpu(match: Match) -> bool:
+    return any(verdict.entity and verdict.entity.id.startswith("host.gpu.") for verdict in match.verdicts)
 
 
 def _lost_to_busy_memory(match: Match, selection: Selection) -> bool:

@@ -17,7 +17,7 @@ def candidates(catalog: Catalog, intent: Intent) -> list[Preset]:
     presets = [catalog.presets[preset_id] for preset_id in sorted(ids)]
     allowed = {"automatic", "explicit-only"} if intent.explicit else {"automatic"}
     if retained := [preset for preset in presets if preset.spec.selection in allowed]:
-        return retained
+        return retained if any(choice.kind == "alias" for choice in choices) else _unaliased(retained)
     if intent.explicit:
         raise Refused(
             "preset_disabled", f"The preset {presets[0].id} is disabled.", "Choose from `nemoclaw presets`."
@@ -51,6 +51,17 @@ def _without_superseded_express(choices: Sequence[Choice]) -> list[Choice]:
     """Express means the platform's default, so a named model or another alias takes its place."""
     others = [choice for choice in choices if (choice.kind, choice.value) != ("alias", "express")]
     return others if any(choice.kind in {"model", "alias"} for choice in others) else list(choices)
+
+
+def _unaliased(presets: Sequence[Preset]) -> list[Preset]:
+    """A preset that only moves an automatic one's recipe elsewhere for an alias needs that alias."""
+    automatic = {preset.spec.plan.recipe_ref for preset in presets if preset.spec.selection == "automatic"}
+    return [
+        preset
+        for preset in presets
+        if preset.spec.selection == "automatic"
+        or not (preset.spec.aliases and preset.spec.plan.recipe_ref in automatic)
+    ]
 
 
 def _admitted(catalog: Catalog, choice: Choice, choices: Sequence[Choice]) -> set[str]:

@@ -162,7 +162,7 @@ _FACTS = (
     Fact(
         "workload.contextTokens",
         "number",
-        lambda s: reading(s.intent.context or (AGENT_CONTEXT_TOKENS if s.intent.agent else 0)),
+        lambda s: reading(max(s.intent.context or 0, AGENT_CONTEXT_TOKENS if s.intent.agent else 0)),
         "a context of {value} tokens",
         "{value} were asked for",
     ),

@@ -77,6 +77,30 @@ def test_a_refusal_leads_with_the_nearest_miss_and_explains_each_requirement(use
     assert "pass  needs a reachable Docker daemon" in refused.stdout
 
 
+@pytest.mark.parametrize(
+    ("options", "preset"),
+    [
+        (["--express"], "ollama.windows-host.qwen3-5-9b"),
+        (["--model", "qwen3.5:9b"], "ollama.nvidia.qwen3-5-9b"),
+    ],
+)
+def test_only_express_moves_a_model_to_the_windows_host(user, report_of, options, preset):
+    assert (
+        user.json("plan", *options, "--report", report_of("wsl-desktop")).json["selection"]["preset"]
+        == preset
+    )
+
+
+def test_falling_to_the_cpu_beside_a_gpu_is_explained(user, report_of):
+    path = report_of("rtx-4090")
+    path.write_text(path.read_text().replace("580.65.06", "535.1"))
+
+    planned = user.json("plan", "--report", path).json
+
+    assert planned["selection"]["preset"].startswith("ollama.cpu.")
+    assert any("No GPU preset fits" in notice and "535.1" in notice for notice in planned["notices"])
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_report_saved_on_windows_reads_the_same(user, report_of, encoding):
     path = report_of("spark")

@@ -52,7 +52,7 @@ def test_a_gpu_tier_that_runs_on_the_cpu_is_degraded_and_names_one_that_fits(
     user = with_ollama
     on_gpu = {
         "preset": {"plan.bindings": {"onGpu": True}},
-        "recipe": {"bindings": {"onGpu": {"type": "boolean"}}, "model.downloadBytes": 2 * GB},
+        "recipe": {"bindings": {"onGpu": {"type": "boolean"}}},
     }
     user.catalog = write_catalog(tmp_path, tier("large", 12, **on_gpu), tier("small", 2))
     set_free(user, 13)
