@@ -13,7 +13,7 @@ from nemoclaw.installer.adapters.adapter import LifecycleAdapter
 from nemoclaw.installer.events import Event
 from nemoclaw.installer.folders import Home, write_private
 from nemoclaw.installer.loop import Run, beside, converge, release
-from nemoclaw.installer.node import Node
+from nemoclaw.installer.node import Node, connect
 from nemoclaw.installer.state import Deployment, Installation
 from nemoclaw.installer.steps.step import Context, Step
 from nemoclaw.installer.verifier import Verify
@@ -28,6 +28,7 @@ class Applied(Struct, frozen=True):
 def open_installation(
     installation: Installation, home: Home, nodes: Mapping[str, Node], reports: Mapping[str, Report] = {}
 ) -> LifecycleAdapter:
+    nodes = {**connect(installation.intent.peers), **nodes}  # a plan being replaced may have other peers
     return adapter_for(Context(installation.plan, home, nodes, installation.pins, reports))
 
 
@@ -44,7 +45,9 @@ class Transaction:
             self._save(current=new)
             return self.bring_up(new)
         if self.deployment.pending:
-            release(self._steps(self.deployment.pending), keeping=[*self._steps(new), *self._steps(old)])
+            self._release(
+                self._steps(self.deployment.pending), keeping=[*self._steps(new), *self._steps(old)]
+            )
         self._save(pending=new)
         adapter = self._prepared(new)
         ahead = beside(adapter.steps, self._steps(old)) if old else []
@@ -53,10 +56,10 @@ class Transaction:
         except NemoclawError as error:
             raise _resumable(error) from error
         try:
-            release(self._steps(old), keeping=adapter.steps)
+            self._release(self._steps(old), keeping=adapter.steps)
             degraded = self._serve(adapter, already=ahead)
         except NemoclawError as error:
-            release(adapter.steps, keeping=self._steps(old))
+            self._release(adapter.steps, keeping=self._steps(old))
             if old:
                 raise self._roll_back(old, error) from error
             raise _resumable(error) from error
@@ -66,18 +69,34 @@ class Transaction:
     def bring_up(self, installation: Installation) -> Applied:
         """Makes the current installation serve, leaving alone whatever of it already does."""
         adapter = self._prepared(installation)
-        release(self._steps(self.deployment.pending), keeping=adapter.steps)
+        self._release(self._steps(self.deployment.pending), keeping=adapter.steps)
         self._save(stopped=False)
-        return Applied(installation, self._serve(adapter))
+        try:
+            return Applied(installation, self._serve(adapter))
+        except NemoclawError:
+            if adapter.useless_in_part() and any(adapter.deaths().values()):
+                self._release(adapter.steps)
+            raise
 
     def abandon_pending(self) -> None:
-        release(self._steps(self.deployment.pending), keeping=self._steps(self.deployment.current))
+        self._release(self._steps(self.deployment.pending), keeping=self._steps(self.deployment.current))
         self._save(pending=None)
 
     def stop(self) -> None:
         self._save(stopped=True)
-        release(self._steps(self.deployment.pending))
-        release(self._steps(self.deployment.current))
+        left = release(self._steps(self.deployment.pending)) | release(self._steps(self.deployment.current))
+        if left:
+            why = " ".join(error.message for error in left.values())
+            raise Failed(
+                "stop_unfinished",
+                f"It is stopped, except perhaps on {' and '.join(left)}. {why}",
+                "Once that is mended, run `nemoclaw stop` again.",
+            )
+
+    def _release(self, steps: Sequence[Step], keeping: Sequence[Step] = ()) -> None:
+        for node, error in release(steps, keeping).items():
+            left = f"A container may be left on {node}, until `nemoclaw uninstall` can remove it."
+            self.run.emit(Event("notice", message=f"{error.message} {left}"))
 
     def _serve(self, adapter: LifecycleAdapter, already: Sequence[Step] = ()) -> str | None:
         verify = Verify(adapter)

@@ -102,7 +102,7 @@ def _transaction(home: Home, run: Run) -> Iterator[Transaction]:
 def _judge(saved: Installation, transaction: Transaction) -> None:
     """Nothing is reused from the day it was chosen: the machine is probed and the preset judged again."""
     home, plan = transaction.home, saved.plan
-    surveyed = survey(transaction.nodes, home, transaction.deployment)
+    surveyed = survey(connect(saved.intent.peers), home, transaction.deployment)
     intent = replace(saved.intent, gpu=plan.head.gpu) if len(plan.nodes) == 1 else saved.intent
     seen = surveyed.survey
     if intent.peers:

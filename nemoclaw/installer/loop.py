@@ -8,11 +8,13 @@ from graphlib import TopologicalSorter
 
 from msgspec import Struct
 
-from nemoclaw.errors import Interrupted
+from nemoclaw.errors import Interrupted, NemoclawError
 from nemoclaw.installer import ledger
 from nemoclaw.installer.downloads.watch import RateLimit
 from nemoclaw.installer.events import Emit, Event
 from nemoclaw.installer.folders import disk_errors
+from nemoclaw.installer.node import LocalNode, Node
+from nemoclaw.installer.parallel import side_by_side
 from nemoclaw.installer.steps.step import Progress, Step
 
 _WIND_DOWN_SECONDS = 3
@@ -81,9 +83,23 @@ def beside(steps: Sequence[Step], running: Iterable[Step]) -> list[Step]:
     return free
 
 
-def release(steps: Sequence[Step], keeping: Iterable[Step] = ()) -> None:
-    """Lets go of what `steps` occupy, last first, except what `keeping` has in common with them."""
+def release(steps: Sequence[Step], keeping: Iterable[Step] = ()) -> dict[str, NemoclawError]:
+    """Lets go of what `steps` occupy, last first, except what `keeping` has in common with them.
+
+    A peer that is away holds up no other node. Why is returned, by node; its claims remember what is left.
+    """
     kept = [step.identity for step in keeping]
-    for step in reversed(steps):
-        if step.occupies and step.identity not in kept:
-            step.undo()
+    going = [step for step in reversed(steps) if step.occupies and step.identity not in kept]
+    left: dict[str, NemoclawError] = {}
+
+    def clear(node: Node) -> None:
+        try:
+            for step in (step for step in going if step.node is node):
+                step.undo()
+        except NemoclawError as error:
+            if node.id == LocalNode.id:
+                raise
+            left[node.id] = error
+
+    side_by_side(clear, dict.fromkeys(step.node for step in going))
+    return left

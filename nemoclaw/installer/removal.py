@@ -28,7 +28,8 @@ def prepare_removal(home: Home, purge: bool) -> Removal:
     deployment = _readable(home)
     claims = ledger.claims_of(home)
     # After a plain uninstall there is no deployment, but there is still something to purge.
-    if deployment is not None and not (purge and home.path.exists()):
+    unfinished = any(not claim.download for claim in claims)
+    if deployment is not None and not unfinished and not (purge and home.path.exists()):
         state.require(home)
     going = _going(home, claims, purge)
     kept = [claim for claim in claims if claim not in going]
@@ -81,12 +82,16 @@ def _remove_claims(home: Home, purge: bool) -> None:
             left[claim] = error
     ledger.keep_only(home, [claim for claim in claims if claim in left or not (purge or claim in going)])
     if left:
+        reasons: dict[str, dict[str | None, None]] = {}
+        for claim, why in left.items():
+            reasons.setdefault(why.message, {})[claim.describe()] = None
         raise Failed(
             "uninstall_unfinished",
             " ".join(
-                f"{claim.describe()} could not be removed: {why.message}" for claim, why in left.items()
+                f"{', '.join(filter(None, things)) or 'A folder'} could not be removed: {why}"
+                for why, things in reasons.items()
             ),
-            "Once that is mended, `nemoclaw uninstall --purge` removes what is left.",
+            f"Once that is mended, `nemoclaw uninstall{' --purge' * purge}` removes what is left.",
         )
 
 

@@ -27,6 +27,12 @@ class Access(msgspec.Struct, frozen=True, rename="camel"):
     context_tokens: int | None = None
 
 
+class Rank(msgspec.Struct, frozen=True):
+    node: str
+    running: bool
+    message: str | None = None
+
+
 class Status(msgspec.Struct, frozen=True, rename="camel"):
     name: str
     preset: str | None
@@ -38,6 +44,7 @@ class Status(msgspec.Struct, frozen=True, rename="camel"):
     notices: tuple[str, ...] = ()
     reason: str | None = None  # why this preset was chosen
     selection: Provenance | None = None
+    ranks: tuple[Rank, ...] = ()  # of a cluster, head first
 
 
 def statuses(only: Home | None, deep: bool) -> list[Status]:
@@ -70,6 +77,31 @@ def _examine(home: Home, deployment: Deployment, deep: bool) -> Status:
         return _status(home, deployment.installations[0], "unfinished", message, "Run `nemoclaw resume`.")
     if deployment.stopped:
         return _status(home, installation, "stopped", None, "Run `nemoclaw start`.")
+    if installation.intent.peers:
+        return _examine_cluster(home, installation, deep)
+    return _ask(home, installation, deep)
+
+
+def _examine_cluster(home: Home, installation: Installation, deep: bool) -> Status:
+    """The ranks come first: a head that has lost one says that it is healthy, and never answers."""
+    deaths = open_installation(installation, home, {}).deaths()
+    lost = {service.node.id: death for service, death in deaths.items() if death}
+    if lost:
+        first = next(iter(lost.values()))
+        hint = "Run `nemoclaw start`, which starts every rank afresh."
+        verdict: State = "down" if all(deaths.values()) else "unhealthy"
+        message = " ".join(death.message for death in lost.values())
+        status = _status(
+            home, installation, verdict, message, hint if first.code == "engine_died" else first.hint
+        )
+    else:
+        status = _ask(home, installation, deep)
+    names = (node.node for node in installation.plan.nodes)
+    ranks = tuple(Rank(it, it not in lost, lost[it].message if it in lost else None) for it in names)
+    return msgspec.structs.replace(status, ranks=ranks)
+
+
+def _ask(home: Home, installation: Installation, deep: bool) -> Status:
     adapter = None
     try:
         adapter = open_installation(installation, home, connect(installation.intent.peers))

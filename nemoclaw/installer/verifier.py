@@ -104,7 +104,7 @@ def _while_alive(adapter: LifecycleAdapter, ask: Callable[[], Result]) -> Result
 
 
 def _first_death(adapter: LifecycleAdapter) -> Failed | None:
-    return next(filter(None, (service.death() for service in adapter.services)), None)
+    return next(filter(None, adapter.deaths().values()), None)
 
 
 def _ask(context: Context, request: dict[str, Any], timeout: float, keyed: bool = True) -> local_http.Answer:

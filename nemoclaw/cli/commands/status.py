@@ -33,6 +33,8 @@ def _rows(status: Status) -> Iterator[tuple[str, str]]:
         yield "Preset", f"{chosen.preset} · {status.reason}"
         yield "Model", f"{chosen.model} as {endpoint.model} · {endpoint.context_tokens:,} tokens"
         yield "Endpoint", f"{endpoint.url}" + (f" · key in {endpoint.key_file}" if endpoint.key_file else "")
+    if status.ranks:
+        yield "Ranks", " · ".join(f"{it.node} {'runs' if it.running else 'is lost'}" for it in status.ranks)
     if status.message:
         yield "Problem", status.message
     if status.hint:

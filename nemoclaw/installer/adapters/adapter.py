@@ -5,6 +5,8 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from nemoclaw.errors import Failed
+from nemoclaw.installer.parallel import side_by_side
 from nemoclaw.installer.steps.step import Context, ServiceStep, Step
 
 
@@ -31,6 +33,14 @@ class LifecycleAdapter(ABC):
     def busy(self) -> bool:
         """Whether an engine that left a request unanswered is working on others."""
         return False
+
+    def useless_in_part(self) -> bool:
+        """Whether the death of one service leaves the others holding memory for nothing."""
+        return False
+
+    def deaths(self) -> dict[ServiceStep, Failed | None]:
+        services = self.services
+        return dict(zip(services, side_by_side(lambda service: service.death(), services), strict=True))
 
     @cached_property
     def steps(self) -> list[Step]:
