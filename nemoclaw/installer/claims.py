@@ -1,12 +1,15 @@
 """Things that we made and may therefore remove."""
 
-import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import astuple
 
 from nemoclaw.installer.downloads.hub import HubFile, HubRepo
-from nemoclaw.installer.folders import data_root, remove_if_empty
+from nemoclaw.installer.folders import data_root
 from nemoclaw.installer.node import LocalNode, node_named
-from nemoclaw.installer.onsite import trees
+from nemoclaw.installer.onsite import trees, weights
 from nemoclaw.records import Record
 
 
@@ -56,16 +59,16 @@ class Scaffold(Claim, frozen=True, tag="scaffold"):
     """Folders that we had to make in a place that others use too; they go once they hold no file."""
 
     path: str
+    node: str = LocalNode.id
 
     def describe(self) -> None:
         return None
 
     def exists(self) -> bool:
-        return Path(self.path).exists()
+        return bool(node_named(self.node).call(trees.exists, self.path))
 
     def remove(self) -> None:
-        if not any(files for _, _, files in os.walk(self.path)):
-            remove_if_empty(*(Path(folder) for folder, _, _ in os.walk(self.path, topdown=False)))
+        node_named(self.node).call(trees.remove_if_bare, self.path)
 
 
 def hub_repo(cache: str, repo: str, revision: str) -> HubRepo:
@@ -93,3 +96,24 @@ class CachedFile(Claim, frozen=True, tag="hub-file"):
 
     def remove(self) -> None:
         self._repo.remove([self.file])
+
+
+class PeerFile(Claim, frozen=True, tag="peer-hub-file"):
+    node: str
+    place: tuple[str, str, str]  # cache, repo, revision
+    file: HubFile
+
+    def _call(self, function: Callable[..., Any]) -> Any:
+        return node_named(self.node).call(function, self.place, astuple(self.file))
+
+    def describe(self) -> str:
+        return f"{self.place[1]} in {self.place[0]} on {self.node}"
+
+    def exists(self) -> bool:
+        return bool(self._call(weights.exists))
+
+    def size(self) -> int:
+        return int(self._call(weights.size_on_disk))
+
+    def remove(self) -> None:
+        self._call(weights.remove)

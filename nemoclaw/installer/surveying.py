@@ -36,6 +36,12 @@ def survey(nodes: Mapping[str, Node], home: Home, deployment: Deployment) -> Sur
             running = installation.provenance.preset
         gpus |= {node.node: node.gpu for node in installation.plan.nodes}
         held = {name: _together([it, held.get(name, Holding())]) for name, it in (held | holdings).items()}
+    head = next(iter(nodes))
+    if len(nodes) == 2 and by_node[head].has("host.platform.dgx_station"):
+        from nemoclaw.installer.adapters.legacy import legacy_holding
+
+        if legacy := legacy_holding(nodes[head], by_node[head]):
+            gpus[head], held[head] = legacy[0], _together([legacy[1], held.get(head, Holding())])
     surveyed: list[SurveyedNode] = []
     for name, (report, ended) in zip(nodes, reports, strict=True):
         holding = held.get(name, Holding())

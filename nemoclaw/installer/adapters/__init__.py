@@ -10,6 +10,9 @@ from nemoclaw.installer.steps.step import Context
 ADAPTERS = {
     "llama-cpp.single/v1": "llama_cpp:LlamaCpp",
     "vllm.single/v1": "vllm:Vllm",
+    "vllm.dual-dgx-station/v1": "vllm_cluster:StationPair",
+    "vllm.dual-dgx-spark/v1": "vllm_cluster:Ranks",
+    "vllm.eight-dgx-spark/v1": "vllm_cluster:Ranks",
     "ollama.single/v1": "ollama.lifecycle:Ollama",
 }
 

@@ -1,8 +1,11 @@
 """Folders of ours on the node that this runs on. Arguments and results are JSON."""
 
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
+
+from nemoclaw.installer.onsite.layout import prune
 
 
 def exists(path: str) -> bool:
@@ -25,3 +28,9 @@ def remove(path: str, root: str) -> None:
         if parent.is_relative_to(root):
             with suppress(OSError):
                 parent.rmdir()
+
+
+def remove_if_bare(path: str) -> None:
+    """Only if it holds nothing but folders."""
+    if not any(files for _, _, files in os.walk(path)):
+        prune(Path(path))
