@@ -16,6 +16,7 @@ from nemoclaw.serving.admission import admit
 from nemoclaw.serving.artifacts import check_artifacts
 from nemoclaw.serving.bindings import bind, topology_references
 from nemoclaw.serving.candidates import candidates, unlisted_model
+from nemoclaw.serving.cluster_refusals import cluster_repair, for_these_nodes, unnamed_cluster
 from nemoclaw.serving.contracts import Adapter, Registry
 from nemoclaw.serving.diagnostics import Selected, SelectionReport, selection_report
 from nemoclaw.serving.extra_arguments import refuse_secrets
@@ -104,12 +105,17 @@ def _winner(catalog: Catalog, matcher: Matcher, matches: Sequence[Match]) -> Pre
             "Name one with --preset.",
             details,
         )
-    nearest = nearest_miss(matches)
+    sized = for_these_nodes(matches)
+    if not sized and matcher.snapshot.nodes[1:] and not matcher.snapshot.intent.explicit:
+        raise Refused("no_preset_fits", *unnamed_cluster(catalog, matcher), details)
+    nearest = nearest_miss(sized or matches)
     lead = "" if len(matches) == 1 else "No preset fits. The nearest: "
     raise Refused(
         "no_preset_fits",
         f"{lead}{nearest.preset.id} {wording.why_not(nearest, matcher)}.",
-        repair_for(nearest, matcher) or _what_fits(catalog, matcher),
+        repair_for(nearest, matcher)
+        or cluster_repair(catalog, matcher, nearest)
+        or _what_fits(catalog, matcher),
         details,
     )
 
