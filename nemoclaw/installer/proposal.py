@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nemoclaw.errors import Refused
+from nemoclaw.errors import Failed, Inconclusive, Refused
 from nemoclaw.installer import ports, state
 from nemoclaw.installer.applying import open_installation
 from nemoclaw.installer.folders import Home
@@ -20,6 +20,7 @@ from nemoclaw.installer.surveying import survey
 from nemoclaw.readiness.report import Report
 from nemoclaw.records import digest_of
 from nemoclaw.serving import advice
+from nemoclaw.serving.candidates import candidates
 from nemoclaw.serving.contracts import Site
 from nemoclaw.serving.intent import Intent
 from nemoclaw.serving.materialize import materialize
@@ -66,9 +67,44 @@ class Proposal(Struct, frozen=True):
 
 
 def propose(catalog: Catalog, request: Request) -> Proposal:
-    home, deployment = request.home, state.load(request.home)
+    deployment = state.load(request.home)
     saved = deployment.pending or deployment.current
     intent = request.intent.over(saved.intent) if saved else request.intent
+    if (
+        intent.peers
+        and not request.intent.peers
+        and request.intent.choices
+        and not _clustered(catalog, intent)
+    ):
+        intent = replace(intent, peers=())  # a new choice that only one host can serve ends the cluster
+    afresh = request.upgrade or saved is None or not intent.selects_like(saved.intent)
+    if afresh and intent.express and not intent.peers and _clustered(catalog, intent):
+        return _with_neighbour(catalog, request, deployment, intent)
+    return _propose(catalog, request, deployment, intent)
+
+
+def _clustered(catalog: Catalog, intent: Intent) -> bool:
+    return any(catalog.recipe_of(it).spec.execution.node_count > 1 for it in candidates(catalog, intent))
+
+
+def _with_neighbour(catalog: Catalog, request: Request, deployment: Deployment, intent: Intent) -> Proposal:
+    """A peer that nobody named may be passed over, but not in silence."""
+    from nemoclaw.installer.discovery import trusted_neighbour
+
+    if not (peer := trusted_neighbour()):
+        return _propose(catalog, request, deployment, intent)
+    try:
+        proposal = _propose(catalog, request, deployment, replace(intent, peers=(peer,)))
+        notice = f"--express found a trusted Station at {peer}. To use this one alone, name its --preset."
+    except (Refused, Inconclusive, Failed) as error:
+        proposal = _propose(catalog, request, deployment, intent)
+        notice = f"The trusted machine at {peer} is not used. {error.message} {error.hint}"
+    found = proposal.preflight
+    return replace(proposal, preflight=replace(found, notices=(*found.notices, notice)))
+
+
+def _propose(catalog: Catalog, request: Request, deployment: Deployment, intent: Intent) -> Proposal:
+    home, saved = request.home, deployment.pending or deployment.current
     sticky = None if request.upgrade else saved
     nodes = connect(intent.peers)
     surveyed = survey(nodes, home, deployment)

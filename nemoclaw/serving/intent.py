@@ -39,6 +39,10 @@ class Intent(Record, frozen=True):
         """Whether more than the backend was chosen."""
         return any(choice.kind != "backend" for choice in self.choices)
 
+    @property
+    def express(self) -> bool:
+        return ("alias", "express") in self._choices()
+
     def port_for(self, backend: str) -> int | None:
         return self.port or self.backend_ports.get(backend)
 
