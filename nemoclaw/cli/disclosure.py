@@ -8,7 +8,7 @@ from nemoclaw.cli.machine import headline
 from nemoclaw.installer.preflight import Preflight
 from nemoclaw.installer.proposal import Proposal
 from nemoclaw.serving import advice, wording
-from nemoclaw.serving.plan import Plan
+from nemoclaw.serving.plan import THIS_MACHINE, Plan
 from nemoclaw.serving.resolver import Selection
 from nemoclaw.units import size
 
@@ -67,7 +67,8 @@ def _rows(selection: Selection, plan: Plan, proposal: Proposal | None) -> Iterat
 
 
 def _reach(plan: Plan) -> str:
-    key = "key required" if plan.endpoint.key else "no key, so open to every local user"
+    users = "every local user" if plan.about.reach == THIS_MACHINE else "whoever reaches it"
+    key = "key required" if plan.endpoint.key else f"no key, so open to {users}"
     return f"{plan.about.reach} · {key}"
 
 
@@ -99,6 +100,8 @@ def _changes(proposal: Proposal) -> Iterator[str]:
             "context": f"{it.plan.endpoint.context_tokens:,} tokens",
             "engine": it.plan.about.engine,
             "endpoint": it.plan.endpoint.url,
+            "guard": f"on {it.intent.listen}" if it.intent.listen else "none",
+            "certificate": it.plan.endpoint.certificate or "none",
             "served name": it.plan.endpoint.model,
             "GPU": it.plan.head.gpu or "none",
             "extra arguments": " ".join(it.intent.extra_arguments) or "none",
@@ -118,7 +121,7 @@ def _notices(selection: Selection, plan: Plan, proposal: Proposal | None) -> Ite
     if proposal is None:
         return
     yield from proposal.preflight.notices
-    if proposal.replaces and not proposal.deployment.stopped:
+    if proposal.replaces and not proposal.deployment.stopped and proposal.reloads:
         during = "downloads and loads" if proposal.downloads_during_outage else "loads"
         yield f"The endpoint is down while the new model {during}. If that fails, the old one comes back."
 

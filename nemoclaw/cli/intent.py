@@ -1,15 +1,17 @@
 """Reads the operator's intent from flags and variables. A flag beats its own variable."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import click
 
 from nemoclaw.cli.peers import peer_option, read_peers
 from nemoclaw.cli.session import Command
 from nemoclaw.errors import Refused
-from nemoclaw.serving.intent import Choice, Intent
+from nemoclaw.serving.intent import OFF, Choice, Intent
 
 _OPTIONS = (
     click.option("--preset", metavar="ID", help="Serve this preset; see `nemoclaw presets`."),
@@ -30,6 +32,13 @@ _OPTIONS = (
     click.option("--gpu", metavar="INDEX|UUID", help="Serve from this GPU."),
     peer_option,
     click.option("--port", metavar="PORT", help="Serve on this port."),
+    click.option(
+        "--listen",
+        metavar="ADDRESS",
+        help="Serve other machines, through a guard that needs the key; 0.0.0.0 is every address, off none.",
+    ),
+    click.option("--tls-certificate", metavar="FILE", help="The guard's certificate chain as PEM, or off."),
+    click.option("--tls-key", metavar="FILE", help="That certificate's private key."),
 )
 _EXTRA_ARGUMENTS = "NEMOCLAW_VLLM_EXTRA_ARGS_JSON"
 # A variable that names a model or a recipe also says whose it is.
@@ -55,6 +64,9 @@ def read_intent(options: Mapping[str, object], environment: Mapping[str, str]) -
         peers=read_peers(options.get("peer"), environment),
         port=_port("--port", flags["port"]) if "port" in flags else None,
         backend_ports={"vllm": _port("NEMOCLAW_VLLM_PORT", vllm_port)} if vllm_port else {},
+        listen=_address(flags["listen"]) if "listen" in flags else None,
+        tls_certificate=_pem(flags["tls_certificate"]) if "tls_certificate" in flags else None,
+        tls_key=_pem(flags["tls_key"]) if "tls_key" in flags else None,
     )
 
 
@@ -113,6 +125,17 @@ def _port(source: str, text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,5}", text) or not 1024 <= int(text) <= 65535:
         raise _invalid(f"{source} is {text!r}, which is no port.", "Give a number from 1024 to 65535.")
     return int(text)
+
+
+def _address(text: str) -> str:
+    from nemoclaw.installer.guard import check_address
+
+    return {OFF: OFF, "localhost": "127.0.0.1"}.get(text.lower()) or str(check_address(text))
+
+
+def _pem(text: str) -> str:
+    # Links stay links: certbot renews a certificate by moving one.
+    return OFF if text.lower() == OFF else str(Path(os.path.expanduser(text)).absolute())  # noqa: PTH111
 
 
 def _tokens(text: str) -> int:

@@ -32,7 +32,7 @@ def _draw(status: Status) -> None:
     else:
         screen.paragraph(f"Degraded: {status.message} {status.hint}", "yellow")
     screen.say()
-    screen.rows([("Endpoint", str(endpoint.url)), ("Model", str(endpoint.model))])
+    screen.rows([("Endpoint", f"{endpoint.url} · {endpoint.reach}"), ("Model", str(endpoint.model))])
     screen.rows([("Key", f"in {endpoint.key_file}")] if endpoint.key_file else [])
     screen.rows(("Note", notice) for notice in status.notices)
     screen.say()
@@ -53,6 +53,7 @@ def _curl(endpoint: Access) -> str:
         "-H",
         "Content-Type: application/json",
     ]
+    words += ["--cacert", endpoint.certificate] if endpoint.certificate else []
     line = shlex.join([*words, "-d", json.dumps(body)])
     if endpoint.key_file is None:
         return line

@@ -36,7 +36,7 @@ class Conversation:
         body = {"model": self.model, "messages": self._messages} | self._limit
         try:
             for chunk in local_http.stream_chat(
-                self._endpoint.url, self._key, body, self._endpoint.load_seconds
+                self._endpoint.url, self._key, body, self._endpoint.load_seconds, self._endpoint.certificate
             ):
                 for choice in chunk.get("choices") or ():
                     for field in ("reasoning", "reasoning_content", "content"):

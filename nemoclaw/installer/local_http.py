@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from io import BufferedReader
@@ -33,16 +34,24 @@ class Answer(Struct, frozen=True):
 
 
 def call(
-    url: str, body: object = None, *, key: str | None = None, method: str | None = None, timeout: float = 10
+    url: str,
+    body: object = None,
+    *,
+    key: str | None = None,
+    method: str | None = None,
+    timeout: float = 10,
+    certificate: str | None = None,
 ) -> Answer:
     """A GET, or a POST of `body`: an open file as it is, anything else as JSON."""
-    with _exchange(url, body, key, method, timeout) as response:
+    with _exchange(url, body, key, method, timeout, certificate) as response:
         return Answer(response.status, response.read(_LARGEST_ANSWER))
 
 
-def stream(url: str, body: object, *, key: str | None = None, timeout: float) -> Iterator[dict[str, Any]]:
+def stream(
+    url: str, body: object, *, key: str | None = None, timeout: float, certificate: str | None = None
+) -> Iterator[dict[str, Any]]:
     """Each object of a JSON-lines or event stream; `timeout` limits a silence, not the whole."""
-    with _exchange(url, body, key, None, timeout) as response:
+    with _exchange(url, body, key, None, timeout, certificate) as response:
         if response.status != 200:
             complaint = Answer(response.status, response.read(_LARGEST_ANSWER)).complaint
             raise Failed("engine_error", f"{url} answered {complaint}", _LOOK_AT_LOG)
@@ -56,9 +65,11 @@ def stream(url: str, body: object, *, key: str | None = None, timeout: float) ->
 
 
 def stream_chat(
-    url: str, key: str | None, body: Mapping[str, Any], timeout: float
+    url: str, key: str | None, body: Mapping[str, Any], timeout: float, certificate: str | None = None
 ) -> Iterator[dict[str, Any]]:
-    return stream(f"{url}/chat/completions", {**body, "stream": True}, key=key, timeout=timeout)
+    return stream(
+        f"{url}/chat/completions", {**body, "stream": True}, key=key, timeout=timeout, certificate=certificate
+    )
 
 
 def error_text(item: Mapping[str, Any]) -> str:
@@ -68,24 +79,48 @@ def error_text(item: Mapping[str, Any]) -> str:
 
 @contextmanager
 def _exchange(
-    url: str, body: object, key: str | None, method: str | None, timeout: float
+    url: str, body: object, key: str | None, method: str | None, timeout: float, certificate: str | None
 ) -> Iterator[http.client.HTTPResponse]:
     parts = urlsplit(url)
     headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
     payload = body if body is None or isinstance(body, BufferedReader) else json.dumps(body).encode()
     target = parts._replace(scheme="", netloc="").geturl()
     try:
-        with closing(
-            http.client.HTTPConnection(parts.netloc, timeout=timeout, blocksize=1 << 20)
-        ) as connection:
+        with closing(_connection(parts.netloc, timeout, certificate)) as connection:
             connection.request(method or ("GET" if body is None else "POST"), target, payload, headers)
             with connection.getresponse() as response:
                 yield response
     except TimeoutError as error:
         raise Failed("engine_silent", f"{url} gave no answer in {timeout:.0f} s.", _LOOK_AT_LOG) from error
+    except ssl.SSLCertVerificationError as error:
+        raise Failed(
+            "tls_invalid",
+            f"{url} cannot be verified against {certificate}: {error.verify_message}.",
+            "Renew that certificate, or give another with `nemoclaw install --tls-certificate FILE`.",
+        ) from error
     except (OSError, http.client.HTTPException) as error:
         reason = getattr(error, "strerror", None) or error
         raise Failed("engine_unreachable", f"{url} does not answer: {reason}.", _LOOK_AT_LOG) from error
+
+
+def _connection(host: str, timeout: float, certificate: str | None) -> http.client.HTTPConnection:
+    if certificate:
+        return http.client.HTTPSConnection(host, timeout=timeout, context=trusting(certificate))
+    return http.client.HTTPConnection(host, timeout=timeout, blocksize=1 << 20)
+
+
+def trusting(certificate: str) -> ssl.SSLContext:
+    """Trusts what that file holds and nothing else, whoever signed it."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    try:
+        context.load_verify_locations(certificate)
+    except OSError as error:
+        why = "it is not PEM" if isinstance(error, ssl.SSLError) else error.strerror
+        raise Failed(
+            "tls_invalid", f"Cannot read the TLS certificate {certificate}: {why}.", "Put that file back."
+        ) from error
+    return context
 
 
 def _object(text: bytes) -> dict[str, Any]:

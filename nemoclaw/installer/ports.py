@@ -4,12 +4,13 @@ from collections.abc import Container
 
 from nemoclaw.errors import NemoclawError, Refused
 from nemoclaw.installer.node import Node
+from nemoclaw.serving.plan import LOOPBACK
 
 _SEARCHED = 200
 
 
-def require_free(node: Node, port: int, kind: type[NemoclawError] = Refused) -> None:
-    if why := node.port_taken(port):
+def require_free(node: Node, port: int, kind: type[NemoclawError] = Refused, address: str = LOOPBACK) -> None:
+    if why := node.port_taken(port, address):
         place = "" if node.id == "local" else f" on {node.id}"
         raise kind(
             "port_taken",
@@ -18,9 +19,11 @@ def require_free(node: Node, port: int, kind: type[NemoclawError] = Refused) -> 
         )
 
 
-def next_free(node: Node, first: int, ours: Container[int], reserved: Container[int | None]) -> int:
+def next_free(
+    node: Node, first: int, ours: Container[int], reserved: Container[int | None], address: str = LOOPBACK
+) -> int:
     """`ours` are held by this deployment, and `reserved` belong to others even while they are stopped."""
     for port in range(first, min(first + _SEARCHED, 65536)):
-        if port in ours or (port not in reserved and not node.port_taken(port)):
+        if port in ours or (port not in reserved and not node.port_taken(port, address)):
             return port
     return first  # preflight says who holds it

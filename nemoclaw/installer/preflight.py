@@ -122,7 +122,7 @@ def _port_problems(wanted: Mapping[Step, Needs], held: Mapping[str, Holding]) ->
         for port in needs.ports:
             try:
                 if port not in held.get(step.node.id, Holding()).ports:
-                    require_free(step.node, port)
+                    require_free(step.node, port, address=needs.address)
             except Refused as error:
                 yield error
 

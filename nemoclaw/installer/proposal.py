@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from nemoclaw.errors import Failed, Inconclusive, Refused
-from nemoclaw.installer import ports, state
+from nemoclaw.installer import state
 from nemoclaw.installer.applying import open_installation
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.loop import beside
 from nemoclaw.installer.node import LocalNode, Node, connect
 from nemoclaw.installer.preflight import Preflight, preflight
+from nemoclaw.installer.siting import require_whole_tls, with_ports
 from nemoclaw.installer.state import Deployment, Installation, Provenance
 from nemoclaw.installer.steps.step import Holding, Step
 from nemoclaw.installer.surveying import survey
@@ -22,6 +22,7 @@ from nemoclaw.records import digest_of
 from nemoclaw.serving import advice
 from nemoclaw.serving.candidates import candidates
 from nemoclaw.serving.contracts import Site
+from nemoclaw.serving.guarding import shares_ports_with_the_engine
 from nemoclaw.serving.intent import Intent
 from nemoclaw.serving.materialize import materialize
 from nemoclaw.serving.plan import Plan
@@ -57,6 +58,15 @@ class Proposal(Struct, frozen=True):
         return self.deployment.current is not None and not self.replaces and not self.preflight.pending
 
     @property
+    def reloads(self) -> bool:
+        """Whether the engine of the plan being replaced must let go of anything; its guard does not count."""
+        if not self.replaces:
+            return False
+        kept = [step.identity for step in self.steps]
+        engine = open_installation(self.replaces, self.home, self.nodes).make_steps()
+        return any(step.occupies and step.identity not in kept for step in engine)
+
+    @property
     def downloads_during_outage(self) -> bool:
         """Whether something can be fetched only once the plan being replaced has stopped."""
         if not self.replaces:
@@ -69,7 +79,8 @@ class Proposal(Struct, frozen=True):
 def propose(catalog: Catalog, request: Request) -> Proposal:
     deployment = state.load(request.home)
     saved = deployment.pending or deployment.current
-    intent = request.intent.over(saved.intent) if saved else request.intent
+    intent = request.intent.over(saved.intent if saved else Intent())
+    require_whole_tls(intent)
     if (
         intent.peers
         and not request.intent.peers
@@ -130,10 +141,14 @@ def what_if(catalog: Catalog, request: Request, reports: Sequence[Report]) -> tu
         SurveyedNode(f"report-{number}", report, group="head" if number == 1 else "workers")
         for number, report in enumerate(reports, 1)
     )
-    selection = resolve(catalog, Survey(nodes), request.intent)
+    intent = request.intent.over(Intent())
+    require_whole_tls(intent)
+    selection = resolve(catalog, Survey(nodes), intent)
+    port = intent.port_for(selection.adapter.backend) or selection.adapter.default_port
     site = Site(
         name=request.home.name,
-        port=request.intent.port_for(selection.adapter.backend) or selection.adapter.default_port,
+        port=port + shares_ports_with_the_engine(intent.listen),
+        guard_port=port,
         places={node.id: LocalNode().places() for node in nodes},
     )
     return selection, materialize(selection, site)
@@ -167,18 +182,17 @@ def _site(
     plans = [plan for plan in state.saved_plans() if plan.head.services]
     reserved = {service.port for plan in plans if plan.name != home.name for service in plan.head.services}
     ours = held.get(head.id, Holding()).ports
-    usual = (
-        saved and saved.plan.head.services and urlsplit(saved.plan.endpoint.url).port
-    ) or adapter.default_port
-    asked = selection.matcher.snapshot.intent.port_for(adapter.backend)
-    return Site(
+    intent = selection.matcher.snapshot.intent
+    site = Site(
         name=home.name,
-        port=asked or ports.next_free(head, usual, ours, reserved),
+        port=adapter.default_port,
         places=places,
         hub_access=not selection.recipe.spec.model.gated or _hub_access(selection, places[head.id].hub_cache),
         installed=sticky.plan if sticky else None,
-        our_engines=frozenset(plan.engine_url for plan in plans),
+        our_engines=frozenset(plan.engine_url for plan in plans if plan.head.services != (plan.guard,)),
     )
+    asked = intent.port_for(adapter.backend)
+    return with_ports(site, intent, asked, saved.plan if saved else None, head, ours, reserved)
 
 
 def _hub_access(selection: Selection, cache: str) -> bool:

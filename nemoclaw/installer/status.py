@@ -25,6 +25,8 @@ class Access(msgspec.Struct, frozen=True, rename="camel"):
     model: str | None
     key_file: str | None
     context_tokens: int | None = None
+    certificate: str | None = None  # to verify the guard against
+    reach: str | None = None  # who can get to it
 
 
 class Rank(msgspec.Struct, frozen=True):
@@ -141,7 +143,14 @@ def _status(
         preset=installation.provenance.preset,
         state=verdict,
         healthy=verdict in {"serving", "idle"},
-        endpoint=Access(endpoint.url, endpoint.model, key_file, endpoint.context_tokens),
+        endpoint=Access(
+            endpoint.url,
+            endpoint.model,
+            key_file,
+            endpoint.context_tokens,
+            endpoint.certificate,
+            installation.plan.about.reach,
+        ),
         message=message,
         hint=hint,
         reason=_reason(installation),

@@ -111,7 +111,9 @@ def _ask(context: Context, request: dict[str, Any], timeout: float, keyed: bool 
     endpoint = context.plan.endpoint
     body = {"model": endpoint.model, "temperature": 0} | request
     key = context.key(endpoint.key) if keyed else None
-    return local_http.call(f"{endpoint.url}/chat/completions", body, key=key, timeout=timeout)
+    return local_http.call(
+        f"{endpoint.url}/chat/completions", body, key=key, timeout=timeout, certificate=endpoint.certificate
+    )
 
 
 def _message(answer: local_http.Answer) -> dict[str, Any]:

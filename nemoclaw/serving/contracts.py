@@ -26,6 +26,8 @@ class Site(Struct, frozen=True, kw_only=True):
     places: Mapping[str, Places]  # by node
     hub_access: bool = True  # a token, or the gated weights, are at hand
     guard_port: int | None = None
+    guard_host: str | None = None  # what this machine calls the guard
+    public_host: str | None = None  # and what others do
     python: str = "python3"
     installed: Plan | None = None  # the deployment's present plan, whose engine source is kept
     our_engines: frozenset[str] = frozenset()  # the URLs of the engines that we started, under any name

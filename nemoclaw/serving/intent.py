@@ -7,6 +7,7 @@ from msgspec.structs import asdict, replace
 from nemoclaw.records import Record
 
 ChoiceKind = Literal["preset", "backend", "model", "recipe", "alias"]
+OFF = "off"  # as an address or a certificate, drops the saved one
 
 
 class Choice(Record, frozen=True):
@@ -55,6 +56,10 @@ class Intent(Record, frozen=True):
             saved = replace(saved, extra_arguments=())
         if self.backend_ports:
             saved = replace(saved, port=None)
+        if self.listen == OFF:
+            given |= {"listen": None, "tls_certificate": self.tls_certificate, "tls_key": self.tls_key}
+        if self.tls_certificate == OFF:
+            given |= {"tls_certificate": None, "tls_key": None}
         return replace(saved, **given)
 
     def selects_like(self, other: "Intent") -> bool:

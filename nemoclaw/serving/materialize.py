@@ -2,6 +2,7 @@
 
 from nemoclaw.errors import Refused
 from nemoclaw.serving.contracts import Order, Site
+from nemoclaw.serving.guarding import guarded
 from nemoclaw.serving.plan import Plan
 from nemoclaw.serving.resolver import Selection
 from nemoclaw.serving.validation import validate_plan
@@ -24,4 +25,4 @@ def materialize(selection: Selection, site: Site) -> Plan:
         )
     plan = selection.adapter.materialize(Order(recipe, selection.model, selection.bindings, snapshot, site))
     validate_plan(plan, selection.adapter, snapshot)
-    return plan
+    return guarded(plan, snapshot.intent, site)

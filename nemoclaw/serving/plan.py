@@ -10,6 +10,9 @@ from nemoclaw.serving.specs import ModelFile, ReleaseFile
 PLAN_SCHEMA_VERSION = 1
 API_KEY = "api-key"  # the secret handle of the key that the engine takes
 GUARD_KEY = "guard-key"  # and of the key that the guard takes
+GUARD = "guard"  # the name of its process
+LOOPBACK = "127.0.0.1"
+THIS_MACHINE = "this machine only"
 
 
 class Weights(Record, frozen=True, tag="weights", tag_field="kind"):
@@ -71,6 +74,7 @@ class Process(Record, frozen=True, tag="process", tag_field="kind"):
     port: int
     environment: dict[str, str] = {}
     folder: str | None = None  # its own, made before it starts
+    address: str = LOOPBACK  # where `port` is bound
 
 
 class Mount(Record, frozen=True):
@@ -146,7 +150,7 @@ class About(Record, frozen=True):
 
     engine: str
     notices: tuple[str, ...] = ()
-    reach: str = "this machine only"
+    reach: str = THIS_MACHINE
 
 
 class Plan(Record, frozen=True, kw_only=True):
@@ -169,6 +173,10 @@ class Plan(Record, frozen=True, kw_only=True):
         containers = (it for node in self.nodes for it in node.services if isinstance(it, Container))
         used = {secret.handle for container in containers for secret in container.secrets}
         return used | set(filter(None, (self.endpoint.key, self.engine_key)))
+
+    @property
+    def guard(self) -> Process | None:
+        return next((it for it in self.head.services if isinstance(it, Process) and it.name == GUARD), None)
 
     @property
     def digest(self) -> str:

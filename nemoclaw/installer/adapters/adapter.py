@@ -44,7 +44,13 @@ class LifecycleAdapter(ABC):
 
     @cached_property
     def steps(self) -> list[Step]:
-        return self.make_steps()
+        """The engine's own, then those that any plan may have."""
+        steps = self.make_steps()
+        if guard := self.context.plan.guard:
+            from nemoclaw.installer.steps.guard import guard_steps
+
+            steps += guard_steps(self.context, guard, after=steps[-1:])
+        return steps
 
     @property
     def services(self) -> list[ServiceStep]:

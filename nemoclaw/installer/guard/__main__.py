@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from nemoclaw.errors import Refused
-from nemoclaw.installer.guard.listening import bind, check_address, check_tls
+from nemoclaw.installer.guard.listening import bind, check_address, renewing_tls
 from nemoclaw.installer.guard.proxy import Guard
 
 _MACOS_OPEN_MAX = 10240
@@ -21,7 +21,7 @@ def main() -> int:
     try:
         if bool(options.tls_certificate) != bool(options.tls_key):
             raise Refused("tls_invalid", "TLS needs both a certificate and a key.", "Give both, or neither.")
-        tls = check_tls(options.tls_certificate, options.tls_key) if options.tls_key else None
+        tls = renewing_tls(options.tls_certificate, options.tls_key) if options.tls_key else None
         listener = bind(check_address(options.listen), options.port)
     except Refused as error:
         print(error.message, error.hint, file=sys.stderr)

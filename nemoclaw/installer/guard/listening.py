@@ -5,6 +5,7 @@ import ipaddress
 import os
 import socket
 import ssl
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -30,9 +31,25 @@ def check_address(text: str) -> Address:
         ) from None
 
 
+def check_bindable(text: str) -> None:
+    """Whether the address is this machine's, whatever the port."""
+    address = check_address(text)
+    if address.is_multicast or (address.version == 6 and address.is_link_local):
+        raise Refused(
+            "listen_invalid",
+            f"{address} is a multicast or link-local address, which a client's URL cannot name.",
+            "Give --listen another address of this machine, or 0.0.0.0 for all of them.",
+        )
+    _listener(address, 0).close()
+
+
 def bind(address: Address, port: int) -> socket.socket:
     if not 0 < port < 65536:
         raise Refused("port_invalid", f"{port} is not a port.", "Choose a --port from 1 to 65535.")
+    return _listener(address, port)
+
+
+def _listener(address: Address, port: int) -> socket.socket:
     try:
         # The resolver is what turns the interface in fe80::1%eth0 into a scope id.
         family, *_, where = socket.getaddrinfo(str(address), port, flags=socket.AI_NUMERICHOST)[0]
@@ -43,7 +60,24 @@ def bind(address: Address, port: int) -> socket.socket:
             number, ("listen_invalid", "Give --listen an address of this machine.")
         )
         cause = error.strerror if isinstance(error, socket.gaierror) else os.strerror(number)
-        raise Refused(code, f"Cannot listen on {address} port {port}: {cause}.", hint) from None
+        place = f"{address} port {port}" if port else address
+        raise Refused(code, f"Cannot listen on {place}: {cause}.", hint) from None
+
+
+def renewing_tls(certificate: Path, key: Path) -> ssl.SSLContext:
+    """A server context that takes up a renewed certificate at the next handshake."""
+    first = current = check_tls(certificate, key)
+    loaded = certificate.read_bytes()
+
+    def renew(connection: ssl.SSLSocket | ssl.SSLObject, *_: object) -> None:
+        nonlocal current, loaded
+        with suppress(OSError, Refused):  # half of a renewal: the old pair goes on serving
+            if (content := certificate.read_bytes()) != loaded:
+                current, loaded = check_tls(certificate, key), content
+        connection.context = current
+
+    first.sni_callback = renew
+    return first
 
 
 def check_tls(certificate: str | Path, key: str | Path) -> ssl.SSLContext:

@@ -33,7 +33,7 @@ class RunProcess(ServiceStep):
             disk.require_writable(Path(self.process.folder))
 
     def needs(self) -> Needs:
-        return Needs(ports=(self.process.port,))
+        return Needs(ports=(self.process.port,), address=self.process.address)
 
     def holding(self) -> Holding:
         return Holding(ports=(self.process.port,) if self.done() else ())
@@ -47,10 +47,13 @@ class RunProcess(ServiceStep):
 
     def apply(self, progress: Progress) -> None:
         self.slot.stop()
-        require_free(self.node, self.process.port, Failed)
+        require_free(self.node, self.process.port, Failed, self.process.address)
         if self.process.folder:
             make_private(Path(self.process.folder))
-        self.slot.start(self.process.argv, inherited_environment() | self.process.environment, self.identity)
+        self.slot.start(self.process.argv, self.environment(), self.identity)
+
+    def environment(self) -> dict[str, str]:
+        return inherited_environment() | self.process.environment
 
     def undo(self) -> None:
         if self.done() or not self.slot.running():

@@ -14,7 +14,7 @@ from nemoclaw.installer.events import Emit, Event
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.node import Node
 from nemoclaw.readiness.report import Report
-from nemoclaw.serving.plan import Plan
+from nemoclaw.serving.plan import LOOPBACK, Plan
 
 
 class Context(Struct, frozen=True):
@@ -45,6 +45,7 @@ class Needs(Struct, frozen=True, kw_only=True):
     downloads: Mapping[str, int | None] = {}  # bytes by a word such as "weights"; None if not known
     space: tuple[Space, ...] = ()
     ports: tuple[int, ...] = ()
+    address: str = LOOPBACK  # of those ports
     gpu_bytes: int = 0
     pins: Mapping[str, tuple[str, ...]] = {}
     notices: tuple[str, ...] = ()

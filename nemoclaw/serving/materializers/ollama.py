@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from ipaddress import ip_address
 
 import msgspec
 
@@ -10,6 +11,7 @@ from nemoclaw.records import Record, to_json
 from nemoclaw.serving.contracts import Adapter, Order, Problem
 from nemoclaw.serving.plan import (
     PLAN_SCHEMA_VERSION,
+    THIS_MACHINE,
     About,
     Archive,
     Artifact,
@@ -97,7 +99,7 @@ def materialize(order: Order) -> Plan:
             on_gpu=on_gpu,
             load_seconds=spec.readiness.timeout_seconds,
         ),
-        about=About(engine.words, tuple(_notices(order, engine))),
+        about=About(engine.words, tuple(_notices(order, engine)), _reach(order, engine)),
     )
 
 
@@ -161,6 +163,23 @@ def _binaries(order: Order, on_gpu: bool) -> Iterator[_Engine]:
             binary = f"{folder}/ollama" if system == "darwin" else f"{folder}/bin/ollama"
             words = f"{title} · official archive, sha256 {release.files[0].sha256[:8]}…"
             yield _Engine("archive", words, None, binary, Archive(title, folder, release.files))
+
+
+def _reach(order: Order, engine: _Engine) -> str:
+    report = order.snapshot.controller.report
+    if engine.url is None:
+        return THIS_MACHINE
+    probed = engine.url == report.value("host.ollama.daemon_url")
+    return reach_of(report.value("host.ollama.daemon_bind") if probed else None)
+
+
+def reach_of(bind: object) -> str:
+    """Who can reach a daemon that is not ours, by the address that it really listens on."""
+    if not bind:
+        return "wherever that daemon listens, which cannot be seen from here"
+    if ip_address(str(bind)).is_loopback:
+        return THIS_MACHINE
+    return f"other machines too, since that daemon listens on {bind}"
 
 
 def _notices(order: Order, engine: _Engine) -> Iterator[str]:
