@@ -1,8 +1,12 @@
 """Runs a verb that ends serving, and tells the user how to use what came of it."""
 
+import getpass
 import json
+import os
 import shlex
+import sysconfig
 from collections.abc import Callable
+from pathlib import Path
 
 from nemoclaw.cli import screen
 from nemoclaw.cli.progress import drawing
@@ -11,6 +15,7 @@ from nemoclaw.installer.applying import Applied
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.loop import Run
 from nemoclaw.installer.status import Access, Status, status_after
+from nemoclaw.serving.plan import THIS_MACHINE
 
 
 def serve(session: Session, home: Home, verb: Callable[[Run], Applied], again: str = "resume") -> int:
@@ -37,6 +42,28 @@ def _draw(status: Status) -> None:
     screen.rows(("Note", notice) for notice in status.notices)
     screen.say()
     screen.say(_curl(endpoint))
+    if line := _from_the_laptop(status):
+        screen.say("\nFrom the machine that you are logged in from, for this or another client:", "dim")
+        screen.say(line)
+
+
+def _from_the_laptop(status: Status) -> str | None:
+    connection = os.environ.get("SSH_CONNECTION", "").split()
+    if len(connection) != 4 or status.endpoint.reach != THIS_MACHINE:
+        return None
+    address, port = connection[2:]
+    host = f"{getpass.getuser()}@{address}"
+    if port != "22":
+        host = f"ssh://{getpass.getuser()}@{f'[{address}]' if ':' in address else address}:{port}"
+    words = ["nemoclaw", "connect", "openai", "--ssh", host]
+    words += [] if status.name == "default" else ["--name", status.name]
+    program = Path(sysconfig.get_path("scripts"), "nemoclaw")
+    usual = (
+        Path(folder, "nemoclaw") for folder in ("/usr/bin", "/usr/local/bin", Path.home() / ".local/bin")
+    )
+    if not any(it.exists() for it in usual):
+        words += ["--remote-nemoclaw", str(program)]
+    return shlex.join(words)
 
 
 def _curl(endpoint: Access) -> str:

@@ -29,12 +29,15 @@ COMMANDS = {
     },
     "Use": {
         "chat": "Talk to the model.",
+        "connect": "Print a client's settings, or run it with them.",
+        "bench": "Measure the endpoint's speed.",
     },
     "Operate": {
         "status": "Check that each deployment really answers.",
         "logs": "Show the engine's log.",
         "stop": "Stop a deployment and free its memory.",
         "start": "Start or mend a deployment.",
+        "key": "Replace a deployment's key.",
         "rollback": "Go back to the previous plan.",
         "uninstall": "Remove a deployment.",
     },
@@ -65,7 +68,8 @@ def nemoclaw() -> None:
 
 def run(arguments: Sequence[str] | None, catalog: "Catalog | None") -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    session = Session(catalog, json="--json" in words)  # known early, so that a usage error is JSON too
+    ours = words[: words.index("--")] if "--" in words else words
+    session = Session(catalog, json="--json" in ours)  # known early, so that a usage error is JSON too
     for number in (signal.SIGHUP, signal.SIGTERM):
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup is obeyed
             signal.signal(number, signal.default_int_handler)

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from nemoclaw.serving.specs import Catalog
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-_TAKES_A_NAME = r"`nemoclaw (install|resume|status|logs|stop|start|rollback|uninstall)(?![^`]*--name)"
+_TAKES_A_NAME = (
+    r"`nemoclaw (install|resume|status|logs|stop|start|rollback|uninstall|key rotate)(?![^`]*--name)"
+)
 
 
 class Session:

@@ -16,7 +16,7 @@ from nemoclaw.installer.loop import Run, beside, converge, release
 from nemoclaw.installer.node import Node, connect
 from nemoclaw.installer.state import Deployment, Installation
 from nemoclaw.installer.steps.step import Context, Step
-from nemoclaw.installer.verifier import Verify
+from nemoclaw.installer.verifier import Verify, require_refusal
 from nemoclaw.readiness.report import Report
 
 
@@ -77,6 +77,22 @@ class Transaction:
             if adapter.useless_in_part() and any(adapter.deaths().values()):
                 self._release(adapter.steps)
             raise
+
+    def rotate_key(self, installation: Installation, restart: bool) -> Applied | None:
+        adapter = self._prepared(installation)
+        context, handle = adapter.context, str(installation.plan.endpoint.key)
+        old = str(context.key(handle))
+        if restart:  # first, so that no kill leaves an engine running with a key that is in no file
+            release(adapter.steps)
+        write_private(context.key_file(handle), new_key())
+        if self.deployment.stopped:
+            return None
+        try:
+            applied = self.bring_up(installation)
+        except NemoclawError as error:
+            raise Failed(error.code, f"The key is replaced, but: {error.message}", error.hint) from error
+        require_refusal(context, old, timeout=60)
+        return applied
 
     def abandon_pending(self) -> None:
         self._release(self._steps(self.deployment.pending), keeping=self._steps(self.deployment.current))

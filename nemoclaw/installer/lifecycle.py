@@ -50,13 +50,7 @@ def resume(catalog: Catalog, home: Home, run: Run) -> Applied:
 
 def start(home: Home, run: Run) -> Applied:
     with _transaction(home, run) as transaction:
-        current = transaction.deployment.current
-        if current is None:
-            raise Refused(
-                "install_unfinished",
-                f"The install of {home.name} was never finished.",
-                "Run `nemoclaw resume`.",
-            )
+        current = state.require_current(home)
         _judge(current, transaction)
         return transaction.bring_up(current)
 
@@ -80,6 +74,27 @@ def rollback(home: Home, run: Run) -> Applied:
 def stop(home: Home) -> None:
     with _transaction(home, Run(lambda _: None)) as transaction:
         transaction.stop()
+
+
+def rotation_restarts(home: Home) -> bool:
+    """Whether a new key costs an outage. Refused where there is no key."""
+    plan = state.require_current(home).plan
+    if plan.endpoint.key is None:
+        raise Refused(
+            "no_key",
+            f"The deployment {home.name} has no key: its engine takes none.",
+            "`nemoclaw install --listen 127.0.0.1` puts a guard that needs one in front of it.",
+        )
+    return plan.endpoint.key == plan.engine_key and not state.load(home).stopped
+
+
+def rotate_key(home: Home, run: Run) -> Applied | None:
+    """A stopped deployment gets its key and stays stopped."""
+    with _transaction(home, run) as transaction:
+        current = state.require_current(home)
+        if restart := rotation_restarts(home):
+            _judge(current, transaction)
+        return transaction.rotate_key(current, restart)
 
 
 def require_idle(home: Home) -> None:

@@ -66,6 +66,7 @@ def measure(
     requests_per_level: int,
     max_tokens: int,
     on_progress: Callable[[Progress], None] = lambda _: None,
+    certificate: str | None = None,
 ) -> list[Level]:
     """Raises if the warm-up fails. A level sends at least as many requests as it has streams."""
     if (
@@ -77,7 +78,7 @@ def measure(
             f"Cannot measure {requests_per_level} requests of {max_tokens} tokens at {list(concurrencies)}.",
             f"Give concurrencies from 1 to {MOST_STREAMS}, and at least one request and one token.",
         )
-    ask = partial(_time_one, base_url, model, key, max_tokens)
+    ask = partial(_time_one, base_url, model, key, max_tokens, certificate)
     ask()
     return [_level(ask, each, max(each, requests_per_level), on_progress) for each in concurrencies]
 
@@ -115,7 +116,9 @@ def _level(
     )
 
 
-def _time_one(base_url: str, model: str, key: str | None, max_tokens: int) -> _Sample:
+def _time_one(
+    base_url: str, model: str, key: str | None, max_tokens: int, certificate: str | None
+) -> _Sample:
     # Random from its first word, so that no prefix cache holds it, from this run or an earlier one.
     prompt = f"{secrets.token_hex(6)} is the name of a ship. Write a long, detailed story about its voyage."
     body = {
@@ -126,7 +129,7 @@ def _time_one(base_url: str, model: str, key: str | None, max_tokens: int) -> _S
     }
     arrivals, usage, finished = [], None, False
     started = time.perf_counter()
-    for chunk in stream_chat(base_url, key, body, _PATIENCE_SECONDS):
+    for chunk in stream_chat(base_url, key, body, _PATIENCE_SECONDS, certificate):
         usage = (chunk.get("usage") or {}).get("completion_tokens") or usage
         for choice in chunk.get("choices") or ():
             finished = finished or bool(choice.get("finish_reason"))

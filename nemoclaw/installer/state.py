@@ -101,6 +101,14 @@ def require(home: Home) -> Deployment:
     return deployment
 
 
+def require_current(home: Home) -> Installation:
+    if current := require(home).current:
+        return current
+    raise Refused(
+        "install_unfinished", f"The install of {home.name} was never finished.", "Run `nemoclaw resume`."
+    )
+
+
 def save(home: Home, deployment: Deployment) -> None:
     write_private(home.state, msgspec.json.format(msgspec.json.encode(deployment)) + b"\n")
 

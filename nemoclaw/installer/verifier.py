@@ -51,7 +51,7 @@ class Verify(Step):
         timeout = min(endpoint.load_seconds, 600)  # a first request may compile kernels
         self.degraded = verify(self.adapter, timeout)
         if endpoint.key:
-            _while_alive(self.adapter, lambda: _require_key(self.context, timeout))
+            _while_alive(self.adapter, lambda: require_refusal(self.context, None, timeout))
         if endpoint.tool_calls:
             progress.phase("checking tool calls")
             _while_alive(self.adapter, lambda: _require_tool_call(self.context, timeout))
@@ -107,10 +107,15 @@ def _first_death(adapter: LifecycleAdapter) -> Failed | None:
     return next(filter(None, adapter.deaths().values()), None)
 
 
-def _ask(context: Context, request: dict[str, Any], timeout: float, keyed: bool = True) -> local_http.Answer:
+def _ask(context: Context, request: dict[str, Any], timeout: float) -> local_http.Answer:
+    return _ask_with(context.key(context.plan.endpoint.key), context, request, timeout)
+
+
+def _ask_with(
+    key: str | None, context: Context, request: dict[str, Any], timeout: float
+) -> local_http.Answer:
     endpoint = context.plan.endpoint
     body = {"model": endpoint.model, "temperature": 0} | request
-    key = context.key(endpoint.key) if keyed else None
     return local_http.call(
         f"{endpoint.url}/chat/completions", body, key=key, timeout=timeout, certificate=endpoint.certificate
     )
@@ -139,11 +144,10 @@ def _require_completion(context: Context, timeout: float) -> None:
         raise Failed("wrong_model", f"{endpoint.url} answered as {model!r}, not {endpoint.model!r}.", _LOOK)
 
 
-def _require_key(context: Context, timeout: float) -> None:
-    if _ask(context, _GREETING, timeout, keyed=False).status not in {401, 403}:
-        raise Failed(
-            "key_not_enforced", f"{context.plan.endpoint.url} took a request that had no key.", _LOOK
-        )
+def require_refusal(context: Context, old_key: str | None, timeout: float) -> None:
+    if _ask_with(old_key, context, _GREETING, timeout).status not in {401, 403}:
+        had = "the old key" if old_key else "no key"
+        raise Failed("key_not_enforced", f"{context.plan.endpoint.url} took a request that had {had}.", _LOOK)
 
 
 def _require_tool_call(context: Context, timeout: float) -> None:

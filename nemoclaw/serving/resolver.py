@@ -133,7 +133,7 @@ def repair_for(match: Match, matcher: Matcher) -> str | None:
     return next(repairs, None) if mendable else None
 
 
-def _what_fits(catalog: Catalog, matcher: Matcher) -> str:
+def best_fitting(catalog: Catalog, matcher: Matcher) -> Preset | None:
     fitting = [
         preset
         for preset in catalog.presets.values()
@@ -141,7 +141,13 @@ def _what_fits(catalog: Catalog, matcher: Matcher) -> str:
         and catalog.recipe_of(preset).spec.model.id
         and matcher.match(preset).fits
     ]
-    if not fitting:
+    return max(
+        fitting, key=lambda it: (it.spec.selection == "automatic", it.spec.priority, it.id), default=None
+    )
+
+
+def _what_fits(catalog: Catalog, matcher: Matcher) -> str:
+    best = best_fitting(catalog, matcher)
+    if best is None:
         return "`nemoclaw plan --explain` shows what each preset needs."
-    best = max(fitting, key=lambda it: (it.spec.selection == "automatic", it.spec.priority, it.id))
     return f"--preset {best.id} fits here; `nemoclaw presets` shows the others."

@@ -1,4 +1,4 @@
-"""What each client needs in order to use an endpoint; nothing here has an effect."""
+"""What each client needs in order to use an endpoint; this much has no effect."""
 
 from nemoclaw.installer.clients.settings import ConfigFile, Settings, Target, environment, shell_lines
 from nemoclaw.installer.clients.table import CLIENTS, Client, find

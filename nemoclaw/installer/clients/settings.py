@@ -14,18 +14,19 @@ from nemoclaw.errors import Refused
 NO_KEY = "no-key-needed"
 
 
-class Target(Struct, frozen=True):
+class Target(Struct, frozen=True, rename="camel"):
     base_url: str  # ends in /v1
     model: str
     context_tokens: int
     key_file: str | None = None
     key_command: tuple[str, ...] | None = None  # prints a key that lives on another machine
-    native_api: str | None = None  # "ollama" where the engine has that API too
+    native_api: str | None = None  # the engine's name, for a client that speaks that engine's own API
     tool_calls: bool = False
+    certificate: str | None = None  # to be trusted, where the system does not trust it
 
     def __post_init__(self) -> None:
         # Settings are printed to be pasted, and no quoting keeps these from acting on a terminal.
-        for text in (self.base_url, self.model, *self.key_reader):
+        for text in (self.base_url, self.model, self.certificate or "", *self.key_reader):
             if re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", text):
                 raise Refused(
                     "name_unsafe",
@@ -54,7 +55,7 @@ class ConfigFile(Struct, frozen=True):
     text: str
 
 
-class Settings(Struct, frozen=True):
+class Settings(Struct, frozen=True, rename="camel"):
     command: tuple[str, ...]
     key_variables: tuple[str, ...]
     variables: Mapping[str, str] = {}
@@ -74,6 +75,15 @@ def shell_lines(settings: Settings) -> list[str]:
 def environment(settings: Settings, key: str | None) -> dict[str, str]:
     """The variables to lay over the environment of a command."""
     return {**settings.variables, **dict.fromkeys(settings.key_variables, (key or "").strip() or NO_KEY)}
+
+
+def trust(target: Target) -> dict[str, str]:
+    """Python and Rust clients read the first variable, and Node the second."""
+    return (
+        dict.fromkeys(("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"), target.certificate)
+        if target.certificate
+        else {}
+    )
 
 
 def proxy_exemption(target: Target, inherited: Mapping[str, str]) -> dict[str, str]:

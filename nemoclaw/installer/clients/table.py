@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from nemoclaw.errors import Refused
 from nemoclaw.installer.clients import dialects
-from nemoclaw.installer.clients.settings import Settings, Target, proxy_exemption
+from nemoclaw.installer.clients.settings import Settings, Target, proxy_exemption, trust
 
 
 class Client(Struct, frozen=True):
@@ -49,7 +49,7 @@ class Client(Struct, frozen=True):
                     "Install again under a plain name.",
                 )
         settings = self.dialect(target)
-        variables = {**settings.variables, **proxy_exemption(target, inherited or {})}
+        variables = {**settings.variables, **trust(target), **proxy_exemption(target, inherited or {})}
         return replace(settings, variables=variables, key_reader=target.key_reader)
 
 
