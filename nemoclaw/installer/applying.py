@@ -18,6 +18,7 @@ from nemoclaw.installer.state import Deployment, Installation
 from nemoclaw.installer.steps.step import Context, Step
 from nemoclaw.installer.verifier import Verify, require_refusal
 from nemoclaw.readiness.report import Report
+from nemoclaw.serving.plan import Plan
 
 
 class Applied(Struct, frozen=True):
@@ -48,6 +49,8 @@ class Transaction:
             self._release(
                 self._steps(self.deployment.pending), keeping=[*self._steps(new), *self._steps(old)]
             )
+        if old:
+            self._leave_the_engine_its_key(old.plan, new.plan)
         self._save(pending=new)
         adapter = self._prepared(new)
         ahead = beside(adapter.steps, self._steps(old)) if old else []
@@ -136,6 +139,13 @@ class Transaction:
         return Failed(
             error.code, f"{error.message} {outcome}", hint, error.details | {"rolledBackTo": preset}
         )
+
+    def _leave_the_engine_its_key(self, old: Plan, new: Plan) -> None:
+        """A new guard takes over the users' key file; an engine that is to stay loaded holds that key too."""
+        if new.engine_key and new.guard and not old.guard and new.unguarded.digest == old.digest:
+            held = Context(old, self.home, {}).key_file(new.engine_key)
+            if held.exists():
+                write_private(Context(new, self.home, {}).key_file(new.engine_key), held.read_bytes())
 
     def _prepared(self, installation: Installation) -> LifecycleAdapter:
         adapter = open_installation(installation, self.home, self.nodes)

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 import msgspec
 
 from nemoclaw.installer.adapters.ollama.tags import OllamaTag
+from nemoclaw.installer.boot.claim import BootUnit
 from nemoclaw.installer.claims import CachedFile, Claim, Folder, PeerFile, Scaffold
 from nemoclaw.installer.containers.claims import Containers, PulledImage, Volume
 from nemoclaw.installer.folders import Home, homes, write_private
 
-_Kinds = Containers | PulledImage | Volume | Folder | Scaffold | CachedFile | PeerFile | OllamaTag
+_Kinds = Containers | PulledImage | Volume | Folder | Scaffold | CachedFile | PeerFile | OllamaTag | BootUnit
 _writing = threading.Lock()
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from nemoclaw.errors import Refused
+from nemoclaw.errors import Interrupted, Refused
 from nemoclaw.installer import state
 from nemoclaw.installer.applying import Applied, Transaction, open_installation
 from nemoclaw.installer.folders import Home
@@ -48,8 +48,10 @@ def resume(catalog: Catalog, home: Home, run: Run) -> Applied:
         return transaction.install(saved)
 
 
-def start(home: Home, run: Run) -> Applied:
+def start(home: Home, run: Run, unless_stopped: bool = False) -> Applied:
     with _transaction(home, run) as transaction:
+        if unless_stopped and transaction.deployment.stopped:
+            raise Interrupted("The deployment was stopped meanwhile, and stays so.")
         current = state.require_current(home)
         _judge(current, transaction)
         return transaction.bring_up(current)

@@ -2,12 +2,18 @@
 
 import fcntl
 import os
+import signal
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nemoclaw.errors import Refused
 from nemoclaw.installer.folders import Home, make_private, remove_if_empty
+
+_OFFER = "giving-way"
+_HAND_OVER_SECONDS = 20
 
 
 @contextmanager
@@ -16,7 +22,7 @@ def locked(home: Home) -> Iterator[None]:
     make_private(home.path)
     descriptor = os.open(home.path, os.O_RDONLY)
     try:
-        if not _acquire(descriptor, home.path):
+        if not (_acquire(descriptor, home.path) or _take_over(descriptor, home)):
             raise Refused(
                 "deployment_busy",
                 f"Another nemoclaw command is changing the deployment {home.name}.",
@@ -28,6 +34,39 @@ def locked(home: Home) -> Iterator[None]:
             remove_if_empty(home.path, home.path.parent, home.path.parent.parent)
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def giving_way(home: Home) -> Iterator[None]:
+    """For work that nobody asked for: it is interrupted as soon as two commands want the lock."""
+    offer, ended = home.run / _OFFER, threading.Event()
+
+    def interrupt_once_taken() -> None:
+        while not ended.wait(0.05):
+            if not offer.exists():
+                signal.pthread_kill(main, signal.SIGTERM)
+                return
+
+    main = threading.get_ident()
+    make_private(home.run)
+    offer.touch()
+    threading.Thread(target=interrupt_once_taken, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        offer.unlink(missing_ok=True)
+
+
+def _take_over(descriptor: int, home: Home) -> bool:
+    try:
+        (home.run / _OFFER).unlink()
+    except FileNotFoundError:
+        return _acquire(descriptor, home.path)  # it may have ended just now
+    deadline = time.monotonic() + _HAND_OVER_SECONDS
+    while not (acquired := _acquire(descriptor, home.path)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return acquired
 
 
 def _acquire(descriptor: int, folder: Path) -> bool:

@@ -59,12 +59,13 @@ class Proposal(Struct, frozen=True):
 
     @property
     def reloads(self) -> bool:
-        """Whether the engine of the plan being replaced must let go of anything; its guard does not count."""
+        """Whether a change touches the engine, and not only its guard."""
         if not self.replaces:
             return False
-        kept = [step.identity for step in self.steps]
-        engine = open_installation(self.replaces, self.home, self.nodes).make_steps()
-        return any(step.occupies and step.identity not in kept for step in engine)
+        new = self.installation.plan
+        # With the guard goes the only one who knew the users' key, if that was rotated.
+        rekeyed = new.guard is None and any(step.occupies for step in self.preflight.pending)
+        return rekeyed or self.replaces.plan.unguarded.digest != new.unguarded.digest
 
     @property
     def downloads_during_outage(self) -> bool:
@@ -189,7 +190,7 @@ def _site(
         places=places,
         hub_access=not selection.recipe.spec.model.gated or _hub_access(selection, places[head.id].hub_cache),
         installed=sticky.plan if sticky else None,
-        our_engines=frozenset(plan.engine_url for plan in plans if plan.head.services != (plan.guard,)),
+        our_engines=frozenset(plan.engine_url for plan in plans if plan.unguarded.head.services),
     )
     asked = intent.port_for(adapter.backend)
     return with_ports(site, intent, asked, saved.plan if saved else None, head, ours, reserved)

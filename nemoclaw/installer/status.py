@@ -7,12 +7,16 @@ import msgspec
 from nemoclaw.errors import NemoclawError
 from nemoclaw.installer import state
 from nemoclaw.installer.applying import Applied, open_installation
+from nemoclaw.installer.boot.unit import boot_notices
 from nemoclaw.installer.folders import Home, homes
 from nemoclaw.installer.node import connect
 from nemoclaw.installer.parallel import side_by_side
 from nemoclaw.installer.state import Deployment, Installation, Provenance
 from nemoclaw.installer.steps.step import Context
 from nemoclaw.installer.verifier import verify
+from nemoclaw.records import digest_of
+from nemoclaw.serving.plan import THIS_MACHINE
+from nemoclaw.serving.specs import Catalog
 
 _PATIENCE_SECONDS = 20
 State = Literal[
@@ -72,6 +76,21 @@ def status_after(home: Home, applied: Applied) -> Status:
     return _served(home, applied.installation, applied.degraded)
 
 
+def with_upgrade_notice(status: Status, catalog: Catalog) -> Status:
+    running = status.selection
+    preset = running and catalog.presets.get(running.preset)
+    if not running or not preset or preset.spec.selection == "disabled":
+        return status
+    recipe = catalog.recipe_of(preset)
+    if digest_of(recipe) == running.recipe_digest:
+        return status
+    command = (
+        "nemoclaw install" if recipe.spec.model.id in {running.model, None} else "nemoclaw install --upgrade"
+    )
+    notice = f"This nemoclaw has a newer recipe for {preset.id}, {recipe.id}; `{command}` shows what changes."
+    return msgspec.structs.replace(status, notices=(*status.notices, notice))
+
+
 def _examine(home: Home, deployment: Deployment, deep: bool) -> Status:
     installation = deployment.current
     if installation is None:
@@ -107,7 +126,7 @@ def _ask(home: Home, installation: Installation, deep: bool) -> Status:
     adapter = None
     try:
         adapter = open_installation(installation, home, connect(installation.intent.peers))
-        if not deep and adapter.idle():
+        if not deep and adapter.idle() and not any(service.death() for service in adapter.services):
             return _status(home, installation, "idle")
         limit = installation.plan.endpoint.load_seconds
         return _served(home, installation, verify(adapter, limit if deep else min(limit, _PATIENCE_SECONDS)))
@@ -138,6 +157,7 @@ def _status(
 ) -> Status:
     endpoint = installation.plan.endpoint
     key_file = str(Context(installation.plan, home, {}).key_file(endpoint.key)) if endpoint.key else None
+    reach, notices = _reach(home, installation)
     return Status(
         name=home.name,
         preset=installation.provenance.preset,
@@ -149,13 +169,28 @@ def _status(
             key_file,
             endpoint.context_tokens,
             endpoint.certificate,
-            installation.plan.about.reach,
+            reach,
         ),
         message=message,
         hint=hint,
+        notices=(
+            *notices,
+            *(() if verdict in {"stopped", "unfinished"} else boot_notices(home, installation.plan)),
+        ),
         reason=_reason(installation),
         selection=installation.provenance,
     )
+
+
+def _reach(home: Home, installation: Installation) -> tuple[str, tuple[str, ...]]:
+    """An engine that is not ours may have been restarted on another address since the install."""
+    plan = installation.plan
+    ours = plan.unguarded.head.services
+    engine = None if ours else open_installation(installation, home, connect(())).reach()
+    if plan.guard is None:
+        return engine or plan.about.reach, ()
+    past = f"The engine at {plan.engine_url} can be used past the guard, with no key, from {engine}."
+    return plan.about.reach, () if engine in {None, THIS_MACHINE} else (past,)
 
 
 def _reason(installation: Installation) -> str:

@@ -179,5 +179,14 @@ class Plan(Record, frozen=True, kw_only=True):
         return next((it for it in self.head.services if isinstance(it, Process) and it.name == GUARD), None)
 
     @property
+    def unguarded(self) -> "Plan":
+        """The engine's own part, which stays the same when a guard comes or goes."""
+        if self.guard is None:
+            return self
+        head = replace(self.head, services=tuple(it for it in self.head.services if it != self.guard))
+        endpoint = replace(self.endpoint, url=f"{self.engine_url}/v1", key=self.engine_key, certificate=None)
+        return replace(self, nodes=(head, *self.nodes[1:]), endpoint=endpoint)
+
+    @property
     def digest(self) -> str:
         return digest_of(replace(self, about=About("")))

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from nemoclaw.cli import screen
 from nemoclaw.cli.session import Session, command_of, name_option, naming
 from nemoclaw.errors import Failed, Refused
-from nemoclaw.installer.clients import Client, Settings, Target, environment, find, shell_lines
+from nemoclaw.installer.clients import Client, Settings, environment, find, shell_lines
 from nemoclaw.installer.clients.offer import Offer, check_route, offer_for
 from nemoclaw.installer.clients.tunnel import Login, logged_in
 
@@ -68,7 +68,7 @@ def connect(
 
 
 def _tunnelled(login: Login, far: Offer, client: Client, port: int | None) -> tuple[Offer, str | None]:
-    near: Target = login.forward(far.tunnel_target, port)
+    near = login.forward(far.tunnel_target, port)
     key = login.key(far.tunnel_target)
     try:
         check_route(client, near, key)

@@ -1,12 +1,14 @@
 """`nemoclaw status`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import click
 
 from nemoclaw.cli import screen
 from nemoclaw.cli.session import Session, command_of, named
-from nemoclaw.installer.status import Status, statuses
+from nemoclaw.errors import Refused
+from nemoclaw.installer.status import Status, statuses, with_upgrade_notice
 
 
 @click.option("--name", metavar="NAME", help="Only this deployment.")
@@ -16,7 +18,10 @@ def status(session: Session, name: str | None, deep: bool) -> int:
 
     Exits 0 only if something is installed and all of it is healthy.
     """
-    found = [named(each) for each in statuses(session.home(name) if name else None, deep)]
+    found = statuses(session.home(name) if name else None, deep)
+    with suppress(Refused):  # a deployment's health does not depend on the catalog
+        found = [with_upgrade_notice(each, session.catalog) for each in found]
+    found = [named(each) for each in found]
     if session.json:
         screen.print_json({"deployments": found})
     elif not found:
@@ -33,6 +38,7 @@ def _rows(status: Status) -> Iterator[tuple[str, str]]:
         yield "Preset", f"{chosen.preset} · {status.reason}"
         yield "Model", f"{chosen.model} as {endpoint.model} · {endpoint.context_tokens:,} tokens"
         yield "Endpoint", f"{endpoint.url}" + (f" · key in {endpoint.key_file}" if endpoint.key_file else "")
+        yield "Reach", str(endpoint.reach)
     if status.ranks:
         yield "Ranks", " · ".join(f"{it.node} {'runs' if it.running else 'is lost'}" for it in status.ranks)
     if status.message:

@@ -6,6 +6,8 @@ from functools import cached_property
 from msgspec import Struct
 
 from nemoclaw.errors import Failed
+from nemoclaw.installer.boot.managers import user_manager
+from nemoclaw.installer.boot.unit import EnableUnit, needs_watching
 from nemoclaw.installer.parallel import side_by_side
 from nemoclaw.installer.steps.step import Context, ServiceStep, Step
 
@@ -42,6 +44,10 @@ class LifecycleAdapter(ABC):
         services = self.services
         return dict(zip(services, side_by_side(lambda service: service.death(), services), strict=True))
 
+    def reach(self) -> str | None:
+        """Who can reach an engine that is not ours, as it listens now."""
+        return None
+
     @cached_property
     def steps(self) -> list[Step]:
         """The engine's own, then those that any plan may have."""
@@ -50,6 +56,8 @@ class LifecycleAdapter(ABC):
             from nemoclaw.installer.steps.guard import guard_steps
 
             steps += guard_steps(self.context, guard, after=steps[-1:])
+        if needs_watching(self.context.plan) and (manager := user_manager()):
+            steps.append(EnableUnit(self.context, manager, after=steps[-1:]))
         return steps
 
     @property

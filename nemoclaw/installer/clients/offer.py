@@ -50,14 +50,14 @@ def offer_for(client: Client, home: Home, catalog: Catalog) -> Offer:
     check_route(client, target, context.key(endpoint.key))
     notes = [] if plan.about.reach == THIS_MACHINE else [f"It is reached by {plan.about.reach}."]
     tunnel_target = target
-    if target.certificate:
+    if certificate := target.certificate:
         engine_key = str(context.key_file(plan.engine_key)) if plan.engine_key else None
         tunnel_target = replace(
             target, base_url=f"{plan.engine_url}/v1", key_file=engine_key, certificate=None
         )
         if _accepted(target, ssl.create_default_context()):
             target = replace(target, certificate=None)
-        elif not _accepted(target, _trusting_roots(target.certificate)):
+        elif not _accepted(target, _trusting_roots(certificate)):
             notes.append(
                 f"Most clients also need its issuer's certificate: append that to {target.certificate}."
             )

@@ -43,6 +43,11 @@ class RunContainer(DockerStep, ServiceStep):
         self._last_log = context.home.run / f"{self.id}.log"
         self._restarts: int | None = None
         self._phase_read = 0.0
+        self._plan = context.plan.unguarded.digest
+
+    @property
+    def identity(self) -> object:
+        return self._plan, self.id, digest(self._secrets())
 
     def check(self) -> None:
         launch.find_ours(self.daemon, self.owner, self.name)
@@ -79,7 +84,7 @@ class RunContainer(DockerStep, ServiceStep):
         for port in self._ports:
             require_free(self.node, port, Failed)
         free, secrets = self._await_memory(progress), self._secrets()
-        labels = {_PLAN: self.context.plan.digest, _KEYS: digest(secrets), _GPU_FREE: str(free or 0)}
+        labels = {_PLAN: self._plan, _KEYS: digest(secrets), _GPU_FREE: str(free or 0)}
         launch.start(self.daemon, self.owner, self.spec, labels, secrets)
 
     def settle(self) -> None:
@@ -145,7 +150,7 @@ class RunContainer(DockerStep, ServiceStep):
         """The container of this very plan."""
         found = self.daemon.container(self.name)
         labels = found["Config"]["Labels"] if found else {}
-        return found if self.owner.owns(labels) and labels.get(_PLAN) == self.context.plan.digest else None
+        return found if self.owner.owns(labels) and labels.get(_PLAN) == self._plan else None
 
     def _secrets(self) -> dict[str, str]:
         present = (use.handle for use in self.spec.secrets if self.context.key_file(use.handle).exists())

@@ -99,7 +99,7 @@ class Step(ABC):
     @property
     def identity(self) -> object:
         """Equal for two plans' steps that make the same thing true."""
-        return self.context.plan.digest, self.id
+        return self.context.plan.unguarded.digest, self.id
 
     def check(self) -> None:
         """Asks the outside world whether the step can work, and raises if not. Changes nothing."""

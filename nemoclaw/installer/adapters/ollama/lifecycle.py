@@ -10,6 +10,7 @@ from nemoclaw.installer.steps.process import RunProcess
 from nemoclaw.installer.steps.step import Context, Step
 from nemoclaw.installer.steps.waiting import AwaitEngine
 from nemoclaw.installer.steps.weights import FetchWeights
+from nemoclaw.serving.materializers.ollama import reach_of
 from nemoclaw.serving.plan import Archive, CondaPackage, Process
 
 
@@ -53,6 +54,15 @@ class Ollama(LifecycleAdapter):
         if not loaded or not loaded.size:
             return ReadBack(None, None)
         return ReadBack(loaded.context_length, loaded.size_vram / loaded.size)
+
+    def reach(self) -> str | None:
+        if self.model.settings.store:
+            return None
+        from nemoclaw.readiness.host import Host
+        from nemoclaw.readiness.ollama import read_daemon
+
+        daemon = read_daemon(Host(environment={"OLLAMA_HOST": self.context.plan.engine_url}))
+        return reach_of(daemon.bind) if daemon.url else None
 
     def idle(self) -> bool:
         return self.model.settings.store is None and self.model.made() and not self.model.in_memory()

@@ -1,0 +1,1 @@
+"""Brings a deployment back after a reboot or a crash."""
