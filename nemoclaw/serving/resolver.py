@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nemoclaw.errors import Refused
+from nemoclaw.readiness.report import Finding
 from nemoclaw.records import to_json
 from nemoclaw.serving import wording
 from nemoclaw.serving.admission import admit
@@ -109,10 +110,11 @@ def _winner(catalog: Catalog, matcher: Matcher, matches: Sequence[Match]) -> Pre
     if not sized and matcher.snapshot.nodes[1:] and not matcher.snapshot.intent.explicit:
         raise Refused("no_preset_fits", *unnamed_cluster(catalog, matcher), details)
     nearest = nearest_miss(sized or matches)
+    cause = "".join(f" {finding.summary}" for finding in _findings_behind(nearest, matcher)[:1])
     lead = "" if len(matches) == 1 else "No preset fits. The nearest: "
     raise Refused(
         "no_preset_fits",
-        f"{lead}{nearest.preset.id} {wording.why_not(nearest, matcher)}.",
+        f"{lead}{nearest.preset.id} {wording.why_not(nearest, matcher)}.{cause}",
         repair_for(nearest, matcher)
         or cluster_repair(catalog, matcher, nearest)
         or _what_fits(catalog, matcher),
@@ -122,15 +124,15 @@ def _winner(catalog: Catalog, matcher: Matcher, matches: Sequence[Match]) -> Pre
 
 def repair_for(match: Match, matcher: Matcher) -> str | None:
     """The repair that readiness gives for something that this preset lacks."""
+    return next((finding.repair for finding in _findings_behind(match, matcher)), None)
+
+
+def _findings_behind(match: Match, matcher: Matcher) -> list[Finding]:
+    """None unless mending them could make it fit."""
     lacking = {failure.entity.id for failure in match.failures if failure.entity}
-    repairs = (
-        finding.repair
-        for node in matcher.snapshot.nodes
-        for finding in node.report.findings
-        if finding.repair and lacking & set(finding.capability_ids)
-    )
+    findings = (finding for node in matcher.snapshot.nodes for finding in node.report.findings)
     mendable = all(failure.repairable for failure in match.failures)
-    return next(repairs, None) if mendable else None
+    return [it for it in findings if mendable and it.repair and lacking & set(it.capability_ids)]
 
 
 def best_fitting(catalog: Catalog, matcher: Matcher) -> Preset | None:

@@ -91,7 +91,7 @@ def test_a_refusal_leads_with_the_nearest_miss(host, options, words):
 
 def test_a_repair_is_offered_only_where_it_would_be_enough():
     error = refusal(select, without_docker(RTX_4090), asking(**VLLM))
-    assert (error.message.endswith("needs Docker; there is none."), error.hint) == (True, "Install Docker.")
+    assert ("needs Docker; there is none. " in error.message, error.hint) == (True, "Install Docker.")
     error = refusal(select, without_docker(RTX_4090), asking(model="qwen3.6-27b"))
     assert "needs 48.0 GB" in error.message
     assert error.hint.startswith("--preset ollama.nvidia.qwen3-5-9b fits here")
