@@ -21,6 +21,7 @@ _DAEMON = (
     _TOOLKIT,
     _CDI,
 )
+_NINFER = ("host.ninfer.usable",)
 _GENERIC = "Presets for generic Linux still apply."
 
 FINDINGS = {
@@ -202,6 +203,24 @@ FINDINGS = {
         "warning",
         "The running Ollama listens on {address} and takes no key: anyone who can reach it can use it.",
         "Set OLLAMA_HOST=127.0.0.1 for it (`systemctl cat ollama` shows where), and restart it.",
+    ),
+    "host.ninfer.unusable": Template(
+        "info",
+        "{location} {problem}.",
+        "Give --engine-path a folder of NInfer, or its release ZIP with the release manifest beside it.",
+        _NINFER,
+    ),
+    "host.ninfer.wrong_architecture": Template(
+        "info",
+        "This NInfer is built for {built}, and the GPU here is {gpus}.",
+        "Give --engine-path the release for {gpus}, if there is one.",
+        _NINFER,
+    ),
+    "host.ninfer.unreachable": Template(
+        "info",
+        "This NInfer runs on Windows, whose loopback WSL reaches only with mirrored networking.",
+        "Put networkingMode=mirrored under [wsl2] in %UserProfile%\\.wslconfig, then run `wsl --shutdown`.",
+        _NINFER,
     ),
     "host.probe.inconclusive": Template(
         "warning",

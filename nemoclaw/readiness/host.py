@@ -26,6 +26,7 @@ class Host:
     uid: int = field(default_factory=os.getuid)
     gid: int = field(default_factory=os.getgid)
     nvml_library: str = "libnvidia-ml.so.1"
+    engine_path: str | None = None  # a folder or release ZIP that the operator brought
     # Without persistence mode, NVML takes over a second for each GPU to start.
     deadline_seconds: float = 20.0
 

@@ -13,6 +13,7 @@ from nemoclaw.readiness.draft import Draft
 from nemoclaw.readiness.host import Host
 from nemoclaw.readiness.identity import read_identity
 from nemoclaw.readiness.memory import Memory, read_memory
+from nemoclaw.readiness.ninfer import describe_ninfer, read_ninfer
 from nemoclaw.readiness.ollama import describe_daemon, describe_programs, read_daemon, read_programs
 from nemoclaw.readiness.platforms import describe_platform, describe_system, describe_wsl
 from nemoclaw.readiness.report import Provenance, Report, timestamp
@@ -36,6 +37,7 @@ def produce_report(host: Host | None = None) -> Report:
         containers := _Probe("Docker", _read_containers, host),
         programs := _Probe("installed programs", read_programs, host),
         daemon := _Probe("Ollama", read_daemon, host),
+        ninfer := _Probe("NInfer", read_ninfer, host),
     )
     answers = wait_for_nvml()
     failures = [failure for probe in probes if (failure := probe.wait())]
@@ -60,6 +62,8 @@ def produce_report(host: Host | None = None) -> Report:
         describe_programs(draft, programs.result)
     if daemon.result:
         describe_daemon(draft, daemon.result)
+    if ninfer.result:
+        describe_ninfer(draft, ninfer.result, devices)
     if failures:
         draft.find("host.probe.inconclusive", failures="; ".join(failures))
     return draft.finish(Provenance(VERSION, REVISION, timestamp(began), datetime.now(timezone.utc)))

@@ -21,7 +21,7 @@ class Entity:
     type: ValueType | None = None
     selectable: bool = True
     max_age_seconds: float = LIVE
-    repairable: bool = False  # it can fail for no other reason than Docker's setup, which a user can mend
+    repairable: bool = False  # it can fail for no other reason than a setup that a user can mend
     consumable: bool = False  # a running deployment lowers it
 
 
@@ -94,6 +94,14 @@ _ALL = (
     _diagnostic("ollama.daemon_uid", "an owner of the running Ollama", "number", LIVE),
     _observation("ollama.windows_daemon_url", "Ollama running on Windows", "string", LIVE),
     _observation("ollama.windows_daemon_version", "a Windows Ollama version", "version", LIVE),
+    _diagnostic("ninfer.location", "a place where NInfer is", "string", SETUP),
+    _diagnostic("ninfer.server", "an NInfer server program", "string", SETUP),
+    _observation("ninfer.version", "an NInfer version", "version", SETUP, repairable=True),
+    _observation("ninfer.cuda_architecture", "an NInfer build", "string", SETUP, repairable=True),
+    _diagnostic("ninfer.archive_sha256", "an NInfer release ZIP", "string", SETUP),
+    _observation("ninfer.channel", "an NInfer release channel", "string", SETUP),
+    _diagnostic("ninfer.kv_formats", "NInfer's KV formats", "string", SETUP),
+    _diagnostic("ninfer.speculation", "NInfer's kinds of speculation", "string", SETUP),
     _diagnostic("toolchain.conda", "micromamba, mamba or conda", "string", SETUP),
     _capability("docker.available", "Docker", SETUP, repairable=True),
     _capability("docker.endpoint_supported", "a local Docker endpoint", SETUP, repairable=True),
@@ -105,6 +113,13 @@ _ALL = (
     _capability("gpu.nvidia_available", "a usable NVIDIA GPU", LIVE),
     _capability("gpu.container_toolkit_available", "the NVIDIA Container Toolkit", SETUP, repairable=True),
     _capability("gpu.cdi_healthy", "a current CDI spec", SETUP, repairable=True),
+    _capability("ninfer.usable", "a usable NInfer, on PATH or at --engine-path", SETUP, repairable=True),
+    _capability("ninfer.chat_completions", "an NInfer with /v1/chat/completions", SETUP),
+    _capability("ninfer.responses", "an NInfer with /v1/responses", SETUP),
+    _capability("ninfer.messages", "an NInfer with /v1/messages", SETUP),
+    _capability("ninfer.vision", "an NInfer with vision", SETUP),
+    _capability("ninfer.structured_output", "an NInfer with structured output", SETUP),
+    _capability("ninfer.native_nvfp4_weights", "an NInfer with native NVFP4 weights", SETUP),
     _capability("ollama.windows_placement", "WSL with Docker Desktop as its default Docker", SETUP),
     _capability("platform.supported", "a supported operating system and architecture", FIXED),
     _capability("platform.linux_supported", "Linux on x64 or arm64", FIXED),

@@ -69,7 +69,7 @@ def test_a_container_fault_warns_and_names_all_that_it_breaks(tmp_path, machine,
     report = probe(tmp_path, machine)
     assert (report.status, findings(report)) == ("supported", {expected})
     repairable = [id for (kind, id), entity in ENTITIES.items() if kind == "capability" and entity.repairable]
-    broken = {id for id in repairable if not report.has(id)} - {"host.docker.available"}
+    broken = {id for id in repairable if not report.has(id)} - {"host.docker.available", "host.ninfer.usable"}
     assert broken
     assert broken <= set(report.findings[0].capability_ids)
     assert "secret" not in json.dumps(report.to_json())
