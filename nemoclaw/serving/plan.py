@@ -30,6 +30,23 @@ class Weights(Record, frozen=True, tag="weights", tag_field="kind"):
         return f"models--{self.repo.replace('/', '--')}/snapshots/{self.revision}"
 
 
+class PinnedFile(Record, frozen=True, tag="pinned-file", tag_field="kind"):
+    """One file of a hub model in the node's Hugging Face cache, from any commit that holds those bytes."""
+
+    repo: str
+    cache: str
+    file: ModelFile
+
+
+class LocalArchive(Record, frozen=True, tag="local-archive", tag_field="kind"):
+    """An engine's release that the operator brought."""
+
+    title: str
+    folder: str
+    path: str
+    sha256: str
+
+
 class Archive(Record, frozen=True, tag="archive", tag_field="kind"):
     title: str
     folder: str
@@ -65,7 +82,7 @@ class Components(Record, frozen=True, tag="components", tag_field="kind"):
     user: str  # who installs them, so that no file there is root's
 
 
-Artifact = Weights | Archive | CondaPackage | Image | Components
+Artifact = Weights | PinnedFile | LocalArchive | Archive | CondaPackage | Image | Components
 
 
 class Process(Record, frozen=True, tag="process", tag_field="kind"):
@@ -160,6 +177,7 @@ class Plan(Record, frozen=True, kw_only=True):
     nodes: tuple[NodePlan, ...]  # the head comes first
     engine_url: str  # the engine itself, without /v1; the endpoint differs behind the guard
     engine_key: str | None = None
+    engine_path: str | None = None  # where later probes find an engine that the operator brought
     settings: dict[str, Any] = {}  # the adapter's own, typed in its materializer
     endpoint: Endpoint
     about: About

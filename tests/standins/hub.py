@@ -146,6 +146,13 @@ class Handler(BaseHTTPRequestHandler):
         for (repo, revision), (folder, rows) in hub.repos.items():
             if path == f"/api/models/{repo}/tree/{revision}":
                 return self.tree(rows, url.path, int(parse_qs(url.query).get("cursor", ["0"])[0]))
+            history = [
+                {"id": it} for name, it in reversed(hub.repos) if name == repo
+            ]  # main is the last added
+            if path == f"/api/models/{repo}/commits/main":
+                return self.answer(200, history)
+            if path == f"/api/models/{repo}/revision/main":
+                return self.answer(200, {"id": repo, "sha": history[0]["id"]})
             if path in (f"/api/models/{repo}", f"/api/models/{repo}/revision/{revision}"):
                 siblings = [{"rfilename": row["path"]} for row in rows]
                 return self.answer(200, {"id": repo, "sha": revision, "siblings": siblings})

@@ -2,17 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Annotated, TypeVar
 from urllib.parse import quote, urljoin
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from nemoclaw.errors import Failed, NemoclawError, Refused
 from nemoclaw.installer.downloads import client
 from nemoclaw.installer.downloads.client import Head, LinkError
 from nemoclaw.installer.downloads.listing import FORMAT_VERSION, Entry, HubFile, Listing
 from nemoclaw.installer.downloads.transfer import Source
+
+T = TypeVar("T")
 
 _LOG_IN = "set HF_TOKEN to a token from {hub}/settings/tokens"
 _REFUSALS = {
@@ -58,6 +62,17 @@ class _Row(Struct, frozen=True, rename="camel"):
         return Entry(self.size, self.oid, self.lfs.oid, self.lfs.size, self.xet_hash)
 
 
+_CommitId = Annotated[str, Meta(pattern="^[0-9a-f]{40}$")]
+
+
+class _Revision(Struct, frozen=True):
+    sha: _CommitId
+
+
+class _Commit(Struct, frozen=True):
+    id: _CommitId
+
+
 class HubApi:
     def __init__(self, repo: str, revision: str) -> None:
         self._repo, self._revision = repo, revision
@@ -70,21 +85,22 @@ class HubApi:
         seen = set()
         while url not in seen:
             seen.add(url)
-            headers = self._headers if client.same_origin(url, self._endpoint) else {}
-            try:
-                head, page = client.get_whole(url, headers, check)
-                self._require(head, self._repo)
-                rows += msgspec.json.decode(page, type=list[_Row])
-            except LinkError as error:
-                raise self._unreachable(str(error)) from error
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                raise self._unreachable("what answers there is not a hub") from error
+            head, page = self._page(url, list[_Row], check)
+            rows += page
             if following := re.search(r'<([^>]*)>;\s*rel="next"', head.headers.get("link", "")):
                 url = urljoin(url, following[1])
         # A gated model is listed for anyone, but with stars for the hashes of its weights.
         if any(row.lfs and row.lfs.oid.startswith("*") for row in rows):
             raise self._refusal(Refused, 403 if self._headers else 401, self._repo)
         return Listing(FORMAT_VERSION, {row.path: row.entry() for row in rows if row.type == "file"})
+
+    def commits(self) -> Iterator[str]:
+        """The newest first, as far as one page of history goes. Mirrors serve only the newest."""
+        model = f"{self._endpoint}/api/models/{self._repo}"
+        yield (newest := self._page(f"{model}/revision/{self._revision}", _Revision)[1].sha)
+        with suppress(Refused):
+            _, history = self._page(f"{model}/commits/{self._revision}", list[_Commit])
+            yield from (commit.id for commit in history if commit.id != newest)
 
     def check_access(self, file: HubFile) -> None:
         try:
@@ -98,6 +114,17 @@ class HubApi:
         what = f"{file.path} of {self._repo}"
         url = f"{self._endpoint}/{self._repo}/resolve/{self._revision}/{quote(file.path)}"
         return Source(what, url, self._headers, lambda head: self._explain(Failed, head, what))
+
+    def _page(self, url: str, shape: type[T], check: Callable[[], None] = lambda: None) -> tuple[Head, T]:
+        headers = self._headers if client.same_origin(url, self._endpoint) else {}
+        try:
+            head, page = client.get_whole(url, headers, check)
+            self._require(head, self._repo)
+            return head, msgspec.json.decode(page, type=shape)
+        except LinkError as error:
+            raise self._unreachable(str(error)) from error
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise self._unreachable("what answers there is not a hub") from error
 
     def _require(self, head: Head, what: str) -> None:
         if not head.ok:

@@ -20,13 +20,14 @@ _SPARE = re.compile(
 
 
 class FetchWeights(Step):
-    def __init__(self, context: Context, node: str, weights: Weights) -> None:
+    def __init__(self, context: Context, node: str, weights: Weights, inspect: bool = True) -> None:
+        """`inspect` is off where a later step has the engine's own inspector do it."""
         super().__init__(context, node, "weights", f"Fetch {weights.repo}")
         self.weights = weights
         self.repo = hub_repo(weights.cache, weights.repo, weights.revision)
         pinned = tuple(HubFile(file.path, file.size, file.git_sha1 or file.sha256) for file in weights.files)
         self.known_files = pinned or needed(self.repo.saved_files() or ())
-        self._inspected = False
+        self._inspected = not inspect
 
     @property
     def files(self) -> tuple[HubFile, ...]:
