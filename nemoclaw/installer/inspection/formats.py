@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from nemoclaw.installer.inspection import gguf, gguf_header, hub_cache, safetensors
+from nemoclaw.installer.inspection import gguf, gguf_header, hub_cache, ninfer, safetensors
 from nemoclaw.installer.inspection.files import SHARD_NAME, invalid, listed, open_weights, require_target
 from nemoclaw.installer.inspection.result import Inspection
 
@@ -20,23 +20,24 @@ HINTS = {
 
 class Format(msgspec.Struct, frozen=True):
     suffix: str
-    inspect: Callable[[Path], Inspection]
+    inspect: Callable[[Path, str | None], Inspection]  # takes the engine path too
     magic: bytes | None = None  # Ollama's blobs and the hub cache's have no suffix
     magic_offset: int = 0
 
 
 FORMATS = (
-    Format(".gguf", gguf.inspect_file, gguf_header.MAGIC),
-    Format(safetensors.SUFFIX, safetensors.inspect_file, b'{"', magic_offset=8),
+    Format(".gguf", lambda path, _: gguf.inspect_file(path), gguf_header.MAGIC),
+    Format(safetensors.SUFFIX, lambda path, _: safetensors.inspect_file(path), b'{"', magic_offset=8),
+    Format(ninfer.SUFFIX, ninfer.inspect_file),
 )
 
 
-def inspect_artifact(path: Path) -> Inspection:
+def inspect_artifact(path: Path, engine_path: str | None = None) -> Inspection:
     """Describes the model at the path, or raises Failed with the code artifact_invalid."""
     try:
         # A file keeps its own name: in the hub cache it is a link, and its shards are beside the link.
         path = path.resolve() if path.is_dir() else Path(os.path.realpath(path.parent), path.name)
-        inspection = _inspect_folder(path) if path.is_dir() else _inspect_file(path)
+        inspection = (_inspect_folder if path.is_dir() else _inspect_file)(path, engine_path)
     except OSError as error:
         hint = HINTS.get(error.errno or 0, NAME_A_MODEL)
         raise invalid(error.filename or path, f"cannot be read: {error.strerror}", hint) from error
@@ -44,21 +45,23 @@ def inspect_artifact(path: Path) -> Inspection:
     return msgspec.structs.replace(inspection, provenance=provenance)
 
 
-def _inspect_file(path: Path) -> Inspection:
+def _inspect_file(path: Path, engine_path: str | None) -> Inspection:
     file, size = open_weights(path)
     with file:
         head = file.read(64)
     by_magic = [each for each in FORMATS if each.magic and head.startswith(each.magic, each.magic_offset)]
-    matches = by_magic or [each for each in FORMATS if each.suffix == path.suffix.lower()]
+    by_suffix = [each for each in FORMATS if each.suffix == path.suffix.lower()]
+    # A format whose first bytes we do not know may begin like another.
+    matches = [each for each in by_suffix if not each.magic] or by_magic or by_suffix
     if not matches:
         problem = (
             f"is not a model in a known format ({_suffixes()}); its {size:,} bytes begin with {head[:8]!r}"
         )
         raise invalid(path, problem, NAME_A_MODEL)
-    return matches[0].inspect(path)
+    return matches[0].inspect(path, engine_path)
 
 
-def _inspect_folder(folder: Path) -> Inspection:
+def _inspect_folder(folder: Path, engine_path: str | None) -> Inspection:
     if hub_cache.is_repository(folder):
         folder = hub_cache.choose_snapshot(folder)
     # macOS leaves a hidden ._NAME beside every file that it copies to a foreign disk.
@@ -71,7 +74,7 @@ def _inspect_folder(folder: Path) -> Inspection:
             require_target(file)
     if any(file.name.lower().endswith((safetensors.SUFFIX, safetensors.INDEX_SUFFIX)) for file in files):
         return safetensors.inspect_folder(folder, files)
-    return _inspect_file(_only_model(folder, files + nested))
+    return _inspect_file(_only_model(folder, files + nested), engine_path)
 
 
 def _only_model(folder: Path, files: list[Path]) -> Path:

@@ -37,6 +37,15 @@ class MemoryEstimate(msgspec.Struct, frozen=True, rename="camel"):
     reason: str = "Runtime VRAM also depends on the GPU, context, KV format, speculation and concurrency."
 
 
+class Compatibility(msgspec.Struct, frozen=True, rename="camel"):
+    """The verdict of an engine's own inspector on that build of the engine."""
+
+    compatible_with_build: bool
+    uses_nvfp4_weights: bool | None = None
+    native_nvfp4_weights: bool | None = None
+    reason: str | None = None
+
+
 class Inspection(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     """A valid artifact. Its metadata and provenance are its own words: escape them to show them."""
 
@@ -58,6 +67,7 @@ class Inspection(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     model_features: ModelFeatures
     metadata: dict[str, object]
     provenance: dict[str, object]
+    compatibility: Compatibility | None = None
 
     def memory_estimate(self) -> MemoryEstimate:
         return MemoryEstimate(self.tensor_bytes, self.resource_bytes)
