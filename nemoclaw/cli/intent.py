@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from nemoclaw.cli.peers import peer_option, read_peers
-from nemoclaw.cli.session import Command
+from nemoclaw.cli.session import Command, engine_path_option
 from nemoclaw.errors import Refused
 from nemoclaw.serving.intent import OFF, Choice, Intent
 
@@ -39,6 +39,7 @@ _OPTIONS = (
     ),
     click.option("--tls-certificate", metavar="FILE", help="The guard's certificate chain as PEM, or off."),
     click.option("--tls-key", metavar="FILE", help="That certificate's private key."),
+    engine_path_option,
 )
 _EXTRA_ARGUMENTS = "NEMOCLAW_VLLM_EXTRA_ARGS_JSON"
 # A variable that names a model or a recipe also says whose it is.
@@ -63,6 +64,7 @@ def read_intent(options: Mapping[str, object], environment: Mapping[str, str]) -
         gpu=flags.get("gpu"),
         peers=read_peers(options.get("peer"), environment),
         port=_port("--port", flags["port"]) if "port" in flags else None,
+        engine_path=flags.get("engine_path"),
         backend_ports={"vllm": _port("NEMOCLAW_VLLM_PORT", vllm_port)} if vllm_port else {},
         listen=_address(flags["listen"]) if "listen" in flags else None,
         tls_certificate=_pem(flags["tls_certificate"]) if "tls_certificate" in flags else None,
@@ -97,6 +99,8 @@ def _choices(flags: Mapping[str, str], variables: Mapping[str, str]) -> Iterator
     if recipe := variables.get("NEMOCLAW_LLAMACPP_RECIPE"):
         yield Choice("backend", "llama-cpp", "NEMOCLAW_LLAMACPP_RECIPE")
         yield Choice("recipe", recipe, "NEMOCLAW_LLAMACPP_RECIPE")
+    if "engine_path" in flags:  # or another engine would be installed in silence
+        yield Choice("backend", "ninfer", "--engine-path")
     for alias in ("express", "station-deepseek"):
         if flags.get(alias.replace("-", "_")) == "True":
             yield Choice("alias", alias, f"--{alias}")

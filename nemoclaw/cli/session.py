@@ -79,6 +79,19 @@ def command_of(function: Callable[..., int | None]) -> click.Command:
     return takes_json(click.command(function.__name__)(click.pass_obj(function)))
 
 
+def typed_path(text: str) -> str:
+    """Absolute, since it may be saved. Under WSL, one copied from Windows names its drive."""
+    text = text.strip().strip('"')
+    if not text:
+        raise click.BadParameter("it is empty.")
+    if re.match(r"[A-Za-z]:\\", text):
+        raise click.BadParameter("it is a Windows path; `wslpath` gives its name under WSL.")
+    return os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111 (links and unknown users stay)
+
+
+engine_path_option = click.option(
+    "--engine-path", type=typed_path, metavar="PATH", help="NInfer's folder or release ZIP, if not on PATH."
+)
 name_option = click.option(
     "--name", default="default", metavar="NAME", help="The deployment (default: default)."
 )

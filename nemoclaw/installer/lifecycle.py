@@ -15,7 +15,7 @@ from nemoclaw.installer.node import connect
 from nemoclaw.installer.preflight import preflight
 from nemoclaw.installer.proposal import Proposal
 from nemoclaw.installer.state import Installation
-from nemoclaw.installer.surveying import survey
+from nemoclaw.installer.surveying import engine_path_for, survey
 from nemoclaw.serving import wording
 from nemoclaw.serving.resolver import matcher_for, repair_for
 from nemoclaw.serving.specs import Catalog
@@ -119,7 +119,8 @@ def _transaction(home: Home, run: Run) -> Iterator[Transaction]:
 def _judge(saved: Installation, transaction: Transaction) -> None:
     """Nothing is reused from the day it was chosen: the machine is probed and the preset judged again."""
     home, plan = transaction.home, saved.plan
-    surveyed = survey(connect(saved.intent.peers), home, transaction.deployment)
+    engine_path = engine_path_for(saved.intent.engine_path, saved)
+    surveyed = survey(connect(saved.intent.peers), home, transaction.deployment, engine_path)
     intent = replace(saved.intent, gpu=plan.head.gpu) if len(plan.nodes) == 1 else saved.intent
     seen = surveyed.survey
     if intent.peers:

@@ -60,13 +60,16 @@ class Node(ABC):
 class LocalNode(Node):
     id = "local"
 
+    def __init__(self, engine_path: str | None = None) -> None:
+        self._engine_path = engine_path
+
     def call(self, function: Callable[..., Any], *arguments: object) -> Any:
         return function(*arguments)
 
     def report(self) -> Report:
-        from nemoclaw.readiness.producer import produce_report
+        from nemoclaw.readiness.producer import Host, produce_report
 
-        return produce_report()
+        return produce_report(Host(engine_path=self._engine_path))
 
     def places(self) -> Places:
         return Places(str(data_root()), str(default_cache()))

@@ -4,16 +4,16 @@ import time
 from collections.abc import Mapping
 
 from nemoclaw.errors import NemoclawError, Refused
-from nemoclaw.installer.node import Node
+from nemoclaw.installer.node import LocalNode, Node
 from nemoclaw.installer.onsite import host
 from nemoclaw.installer.parallel import side_by_side
 from nemoclaw.readiness.report import Report
 
 
-def probe(nodes: Mapping[str, Node]) -> list[tuple[Report, float]]:
+def probe(nodes: Mapping[str, Node], engine_path: str | None = None) -> list[tuple[Report, float]]:
     """Each report, with the monotonic time at which it came."""
-    here, *peers = nodes.values()
-    first = _timed(here)  # alone, while there is no other thread: the producer forks
+    _, *peers = nodes.values()
+    first = _timed(LocalNode(engine_path))  # alone, while there is no other thread: the producer forks
     if not peers:
         return [first]
     try:

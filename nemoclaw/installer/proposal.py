@@ -16,7 +16,7 @@ from nemoclaw.installer.preflight import Preflight, preflight
 from nemoclaw.installer.siting import require_whole_tls, with_ports
 from nemoclaw.installer.state import Deployment, Installation, Provenance
 from nemoclaw.installer.steps.step import Holding, Step
-from nemoclaw.installer.surveying import survey
+from nemoclaw.installer.surveying import engine_path_for, survey
 from nemoclaw.readiness.report import Report
 from nemoclaw.records import digest_of
 from nemoclaw.serving import advice
@@ -119,7 +119,7 @@ def _propose(catalog: Catalog, request: Request, deployment: Deployment, intent:
     home, saved = request.home, deployment.pending or deployment.current
     sticky = None if request.upgrade else saved
     nodes = connect(intent.peers)
-    surveyed = survey(nodes, home, deployment)
+    surveyed = survey(nodes, home, deployment, engine_path_for(intent.engine_path, sticky))
     seen = surveyed.survey
     if intent.peers:
         from nemoclaw.installer.qualifying import qualify

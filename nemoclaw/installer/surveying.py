@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -12,7 +13,7 @@ from nemoclaw.installer.folders import Home, home_of
 from nemoclaw.installer.node import Node, connect
 from nemoclaw.installer.parallel import side_by_side
 from nemoclaw.installer.probing import probe
-from nemoclaw.installer.state import Deployment
+from nemoclaw.installer.state import Deployment, Installation
 from nemoclaw.installer.steps.step import Holding, Step
 from nemoclaw.readiness.report import Report
 from nemoclaw.serving.survey import Held, Survey, SurveyedNode
@@ -24,8 +25,10 @@ class Surveyed(Struct, frozen=True):
     reports: dict[str, Report]
 
 
-def survey(nodes: Mapping[str, Node], home: Home, deployment: Deployment) -> Surveyed:
-    reports = probe(nodes)
+def survey(
+    nodes: Mapping[str, Node], home: Home, deployment: Deployment, engine_path: str | None = None
+) -> Surveyed:
+    reports = probe(nodes, engine_path)
     by_node = {name: report for name, (report, _) in zip(nodes, reports, strict=True)}
     held: dict[str, Holding] = {}
     gpus: dict[str, str | None] = {}
@@ -57,7 +60,13 @@ def survey(nodes: Mapping[str, Node], home: Home, deployment: Deployment) -> Sur
     return Surveyed(Survey(tuple(surveyed), running_preset=running), held, by_node)
 
 
-def survey_here() -> Survey:
+def engine_path_for(asked: str | None, saved: Installation | None) -> str | None:
+    """An installed engine is kept, though its ZIP be deleted or PATH be another."""
+    kept = saved.plan.engine_path if saved and asked == saved.intent.engine_path else None
+    return kept if kept and Path(kept).is_dir() else asked
+
+
+def survey_here(engine_path: str | None = None) -> Survey:
     """This machine alone, as an install under the default name would see it."""
     home = home_of("default")
     try:
@@ -65,7 +74,9 @@ def survey_here() -> Survey:
     except Refused:
         deployment = state.EMPTY
     local = not any(each.intent.peers for each in deployment.installations)
-    return survey(connect(()), home, deployment if local else state.EMPTY).survey
+    if not engine_path and (saved := deployment.current):
+        engine_path = engine_path_for(saved.intent.engine_path, saved)
+    return survey(connect(()), home, deployment if local else state.EMPTY, engine_path).survey
 
 
 def _holdings(planned: Sequence[Step]) -> dict[str, Holding]:

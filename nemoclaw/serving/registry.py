@@ -2,11 +2,12 @@
 
 from nemoclaw.serving.contracts import Registry
 from nemoclaw.serving.facts import FACTS
-from nemoclaw.serving.materializers import llama_cpp, ollama, vllm, vllm_nnodes, vllm_ray
+from nemoclaw.serving.materializers import llama_cpp, ninfer, ollama, vllm, vllm_nnodes, vllm_ray
 from nemoclaw.serving.topologies.cluster import TOPOLOGIES
 
 _ADAPTERS = (
     llama_cpp.ADAPTER,
+    ninfer.ADAPTER,
     ollama.ADAPTER,
     vllm.ADAPTER,
     vllm_ray.DUAL_STATION,

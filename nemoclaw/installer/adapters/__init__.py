@@ -13,6 +13,7 @@ ADAPTERS = {
     "vllm.dual-dgx-station/v1": "vllm_cluster:StationPair",
     "vllm.dual-dgx-spark/v1": "vllm_cluster:Ranks",
     "vllm.eight-dgx-spark/v1": "vllm_cluster:Ranks",
+    "ninfer.single/v1": "ninfer.lifecycle:Ninfer",
     "ollama.single/v1": "ollama.lifecycle:Ollama",
 }
 

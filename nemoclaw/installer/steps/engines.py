@@ -12,7 +12,7 @@ from nemoclaw.installer.claims import Claim, Folder
 from nemoclaw.installer.downloads import archives, disk, transfer
 from nemoclaw.installer.processes import Slot, log_tail
 from nemoclaw.installer.steps.step import Context, Needs, Progress, Space, Step
-from nemoclaw.serving.plan import Archive, CondaPackage
+from nemoclaw.serving.plan import Archive, CondaPackage, LocalArchive
 from nemoclaw.serving.specs import ReleaseFile
 
 _ARCHIVE_GROWTH = 4  # the archive, and up to three times as much unpacked (2.4 for Ollama on arm64)
@@ -20,8 +20,8 @@ _CONDA_GROWTH = 10  # the packages, unpacked with the channel's index: 185 MB fo
 _CONDA_SETTINGS = (".condarc", ".mambarc", ".netrc", ".config")
 
 
-class _InstallEngine(Step):
-    def __init__(self, context: Context, node: str, artifact: Archive | CondaPackage) -> None:
+class InstallEngine(Step):
+    def __init__(self, context: Context, node: str, artifact: Archive | CondaPackage | LocalArchive) -> None:
         super().__init__(context, node, "engine", f"Install {artifact.title}")
         self.folder = Path(artifact.folder)
         self.scratch = self.folder.with_name(f"{self.folder.name}.fetching")
@@ -68,7 +68,7 @@ def _locked(descriptor: int) -> bool:
     return False
 
 
-class InstallArchive(_InstallEngine):
+class InstallArchive(InstallEngine):
     def __init__(self, context: Context, node: str, archive: Archive) -> None:
         super().__init__(context, node, archive)
         self.sizes = {file: file.size for file in archive.files}
@@ -102,7 +102,7 @@ class InstallArchive(_InstallEngine):
         archives.unpack([self.path(file) for file in self.sizes], self.folder, progress.watch(fetched))
 
 
-class InstallConda(_InstallEngine):
+class InstallConda(InstallEngine):
     def __init__(self, context: Context, node: str, package: CondaPackage) -> None:
         super().__init__(context, node, package)
         self.package = package

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from nemoclaw.errors import Failed
@@ -50,7 +50,11 @@ class RunProcess(ServiceStep):
         require_free(self.node, self.process.port, Failed, self.process.address)
         if self.process.folder:
             make_private(Path(self.process.folder))
-        self.slot.start(self.process.argv, self.environment(), self.identity)
+        self.slot.start(self.command(), self.environment(), self.identity)
+
+    def command(self) -> Sequence[str]:
+        """The plan's arguments, with whatever only earlier steps could find out."""
+        return self.process.argv
 
     def environment(self) -> dict[str, str]:
         return inherited_environment() | self.process.environment
