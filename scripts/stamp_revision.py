@@ -1,6 +1,8 @@
-"""The build hook that stamps the source revision into the package."""
+"""The build hook that stamps the source revision into the package, and writes the release manifest."""
 
 import hashlib
+import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -16,6 +18,28 @@ class StampRevision(BuildHookInterface):
             return
         revision = clean_commit(root) or content_hash(root)
         (root / STAMP).write_text(f'"""Written by the build."""\n\nREVISION = "{revision}"\n')
+
+    def finalize(self, version: str, build_data: dict, artifact_path: str) -> None:
+        if (self.target_name, version) != ("wheel", "standard"):
+            return
+        wheel = Path(artifact_path)
+        revision = Path(self.root, STAMP).read_text().rpartition("=")[2].strip('" \n')
+        manifest = {
+            "schemaVersion": 1,
+            "product": "nemoclaw",
+            "engineVersion": self.metadata.version,
+            "buildId": revision,
+            "channel": channel(self.metadata.version, revision),
+            "fileName": wheel.name,
+            "sizeBytes": wheel.stat().st_size,
+            "sha256": hashlib.sha256(wheel.read_bytes()).hexdigest(),
+        }
+        wheel.with_name("release-manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
+
+
+def channel(version: str, revision: str) -> str:
+    """Stable is a final version from 1.0 on, built from a commit."""
+    return "stable" if re.fullmatch(r"[1-9]\d*(\.\d+)+", version) and len(revision) == 40 else "preview"
 
 
 def clean_commit(root: Path) -> str | None:

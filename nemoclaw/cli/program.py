@@ -3,13 +3,13 @@
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 import click
 
-from nemoclaw.cli.session import Session, naming
+from nemoclaw.cli.session import Command, Session, naming
 from nemoclaw.errors import Failed, Interrupted, NemoclawError, Refused
 from nemoclaw.version import REVISION, VERSION
 
@@ -22,6 +22,8 @@ COMMANDS = {
         "probe": "Report what this machine has.",
         "presets": "List the presets, and which of them fit here.",
         "plan": "Show what install would do, and why.",
+        "engines": "List the engines here, and what each can do.",
+        "inspect": "Check a model file without loading it.",
     },
     "Install": {
         "install": "Choose, fetch, start and verify a model.",
@@ -45,6 +47,10 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["words"] = list(args)
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for section in COMMANDS.values() for name in section]
 
@@ -60,8 +66,23 @@ class _Commands(click.Group):
                 formatter.write_dl([(name.ljust(9), words) for name, words in section.items()])
 
 
+def _discovery(flag: str, words: str) -> Callable[[Command], Command]:
+    def answer(context: click.Context, _option: click.Parameter, given: bool) -> None:
+        if given:
+            if context.meta["words"] != [flag]:
+                raise click.UsageError(f"{flag} must be the only argument.", context)
+            from nemoclaw.cli import identity
+
+            identity.answer(flag, context.obj)
+            context.exit()
+
+    return click.option(flag, is_flag=True, is_eager=True, expose_value=False, callback=answer, help=words)
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION, message=f"nemoclaw %(version)s ({REVISION[:12]})")
+@_discovery("--version-json", "Print this build's identity as JSON.")
+@_discovery("--capabilities-json", "Print that and what it supports.")
 def nemoclaw() -> None:
     """From a bare machine to a verified local OpenAI-compatible endpoint."""
 
