@@ -10,7 +10,7 @@ def draw_candidates(report: SelectionReport) -> None:
     chosen = report.selected.preset if report.selected else None
     for candidate in report.candidates:
         verdict = "chosen" if candidate.preset == chosen else "fits" if candidate.fits else "does not fit"
-        screen.say(f"{candidate.preset} · priority {candidate.priority} · {verdict}", "bold")
+        screen.paragraph(f"{candidate.preset} · priority {candidate.priority} · {verdict}", "bold")
         draw_requirements(candidate.requirements)
         screen.say()
 

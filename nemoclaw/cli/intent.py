@@ -8,13 +8,16 @@ from pathlib import Path
 
 import click
 
+from nemoclaw.cli.completing import preset_ids
 from nemoclaw.cli.peers import peer_option, read_peers
 from nemoclaw.cli.session import Command, engine_path_option
 from nemoclaw.errors import Refused
 from nemoclaw.serving.intent import OFF, Choice, Intent
 
 _OPTIONS = (
-    click.option("--preset", metavar="ID", help="Serve this preset; see `nemoclaw presets`."),
+    click.option(
+        "--preset", metavar="ID", shell_complete=preset_ids, help="Serve this preset; see `nemoclaw presets`."
+    ),
     click.option("--backend", metavar="NAME", help="Choose among one engine's presets."),
     click.option(
         "--model", metavar="NAME", help="Serve this model: a hub id, a short name or an Ollama tag."

@@ -12,16 +12,24 @@ from nemoclaw.cli import screen
 from nemoclaw.cli.progress import drawing
 from nemoclaw.cli.session import Session, named
 from nemoclaw.installer.applying import Applied
+from nemoclaw.installer.downloads.watch import RateLimit
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.loop import Run
 from nemoclaw.installer.status import Access, Status, status_after
 from nemoclaw.serving.plan import THIS_MACHINE
 
 
-def serve(session: Session, home: Home, verb: Callable[[Run], Applied], again: str = "resume") -> int:
-    session.after_interrupt = f"Run `nemoclaw {again}` to go on; nothing is lost."
+def serve(
+    session: Session,
+    home: Home,
+    verb: Callable[[Run], Applied],
+    again: str = "resume",
+    limit: RateLimit | None = None,
+    offline: bool = False,
+) -> int:
+    session.after_interrupt = f"Run `nemoclaw {again}{' --offline' * offline}` to go on; nothing is lost."
     with drawing(session.json) as emit:
-        status = named(status_after(home, verb(Run(emit))))
+        status = named(status_after(home, verb(Run(emit, limit, offline))))
     if session.json:
         screen.print_json({"event": "result", "deployment": status})
     else:

@@ -14,6 +14,8 @@ from nemoclaw.errors import Failed, Interrupted, NemoclawError, Refused
 from nemoclaw.version import REVISION, VERSION
 
 if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
     from nemoclaw.serving.specs import Catalog
 
 # Each is `command` in the module of its name, which is imported only when it runs.
@@ -42,6 +44,9 @@ COMMANDS = {
         "key": "Replace a deployment's key.",
         "rollback": "Go back to the previous plan.",
         "uninstall": "Remove a deployment.",
+        "cache": "List, prune, export and import downloads.",
+        "doctor": "Show what is wrong, and how to mend it.",
+        "completion": "Print the completion script for a shell.",
     },
 }
 
@@ -60,10 +65,18 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"nemoclaw.cli.commands.{cmd_name}").command
         return command
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """From the table: click's own would import every command."""
+        from click.shell_completion import CompletionItem
+
+        listed = (item for section in COMMANDS.values() for item in section.items())
+        verbs = [CompletionItem(name, help=words) for name, words in listed if name.startswith(incomplete)]
+        return verbs + click.Command.shell_complete(self, ctx, incomplete)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in COMMANDS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(9), words) for name, words in section.items()])
+                formatter.write_dl([(name.ljust(10), words) for name, words in section.items()])
 
 
 def _discovery(flag: str, words: str) -> Callable[[Command], Command]:

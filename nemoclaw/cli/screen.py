@@ -3,14 +3,13 @@
 import json
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
 # Control characters, and the marks that reorder or hide text.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WORDS = re.compile(r"(?:`[^`]*`|[^ ])+")  # a quoted command is never broken
 _WIDEST = 110
 
@@ -32,14 +31,14 @@ def say(text: str = "", style: str | None = None, *, err: bool = False, end: str
 
 
 def paragraph(text: str, style: str | None = None, *, indent: int = 0, err: bool = False) -> None:
-    for line in _wrapped(text, indent):
+    for line in _wrapped(text, indent, err):
         say(" " * indent + line, style, err=err)
 
 
 def rows(pairs: Iterable[tuple[str, str]], *, err: bool = False) -> None:
     """Labelled values; a long one wraps under itself."""
     for label, value in pairs:
-        for line in _wrapped(value, 13):
+        for line in _wrapped(value, 13, err):
             click.echo(f"  {styled(label.ljust(10), 'dim')} {plain(line)}", err=err)
             label = ""
 
@@ -68,10 +67,11 @@ def _builtins(value: object) -> object:
     return msgspec.to_builtins(value)
 
 
-def _wrapped(text: str, indent: int) -> list[str]:
-    if not sys.stdout.isatty():  # a log or a pipe is searched by line
+def _wrapped(text: str, indent: int, err: bool) -> list[str]:
+    stream = sys.stderr if err else sys.stdout
+    if not stream.isatty():  # a log or a pipe is searched by line
         return text.split("\n")
-    width = min(shutil.get_terminal_size().columns, _WIDEST) - indent
+    width = min(os.get_terminal_size(stream.fileno()).columns or 80, _WIDEST) - indent
     lines = []
     for given in text.split("\n"):
         lines.append("")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from nemoclaw.cli.completing import deployment_names
 from nemoclaw.errors import Refused
 
 if TYPE_CHECKING:
@@ -63,14 +64,14 @@ def interactive() -> bool:
     return os.isatty(0) and sys.stderr.isatty() and not switched_on("NEMOCLAW_NON_INTERACTIVE")
 
 
-def ask(question: str) -> None:
+def ask(question: str, otherwise: str = "`nemoclaw presets` shows the other choices.") -> None:
     """Returns only on a yes."""
     if not interactive():
         raise Refused(
             "consent_needed", "Nothing was changed: there is no terminal to ask on.", "Add --yes to agree."
         )
     if not click.confirm(question, err=True):
-        raise Refused("declined", "Nothing was changed.", "`nemoclaw presets` shows the other choices.")
+        raise Refused("declined", "Nothing was changed.", otherwise)
 
 
 def command_of(function: Callable[..., int | None]) -> click.Command:
@@ -93,7 +94,11 @@ engine_path_option = click.option(
     "--engine-path", type=typed_path, metavar="PATH", help="NInfer's folder or release ZIP, if not on PATH."
 )
 name_option = click.option(
-    "--name", default="default", metavar="NAME", help="The deployment (default: default)."
+    "--name",
+    default="default",
+    metavar="NAME",
+    shell_complete=deployment_names,
+    help="The deployment (default: default).",
 )
 yes_option = click.option(
     "--yes",

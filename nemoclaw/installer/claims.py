@@ -1,6 +1,6 @@
 """Things that we made and may therefore remove."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +96,32 @@ class CachedFile(Claim, frozen=True, tag="hub-file"):
 
     def remove(self) -> None:
         self._repo.remove([self.file])
+
+
+class _CachedFiles(Claim, frozen=True):
+    like: CachedFile
+    files: tuple[HubFile, ...]
+
+    def describe(self) -> str:
+        return self.like.describe()
+
+    def size(self) -> int:
+        return self.like._repo.size_on_disk(self.files)
+
+    def remove(self) -> None:
+        self.like._repo.remove(self.files)
+
+
+def together(claims: Iterable[Claim]) -> list[Claim]:
+    """To measure or remove them. A revision's files become one claim, since each removal reads it all."""
+    others = []
+    revisions: dict[tuple[str, str, str], list[CachedFile]] = {}
+    for claim in claims:
+        if isinstance(claim, CachedFile):
+            revisions.setdefault((claim.cache, claim.repo, claim.revision), []).append(claim)
+        else:
+            others.append(claim)
+    return [*(_CachedFiles(it[0], tuple(each.file for each in it)) for it in revisions.values()), *others]
 
 
 class PeerFile(Claim, frozen=True, tag="peer-hub-file"):

@@ -136,4 +136,6 @@ def _judge(saved: Installation, transaction: Transaction) -> None:
             repair_for(match, matcher) or "Mend that, or choose afresh with `nemoclaw install --upgrade`.",
         )
     steps = open_installation(saved, home, transaction.nodes, surveyed.reports).steps
-    preflight(steps, matcher.snapshot, surveyed.held, online=True).require_clear()
+    preflight(
+        steps, matcher.snapshot, surveyed.held, checks=True, offline=transaction.run.offline
+    ).require_clear()

@@ -6,23 +6,16 @@ import time
 from collections.abc import Iterable, Sequence
 from graphlib import TopologicalSorter
 
-from msgspec import Struct
-
 from nemoclaw.errors import Interrupted, NemoclawError
 from nemoclaw.installer import ledger
-from nemoclaw.installer.downloads.watch import RateLimit
-from nemoclaw.installer.events import Emit, Event
+from nemoclaw.installer.events import Event
 from nemoclaw.installer.folders import disk_errors
 from nemoclaw.installer.node import LocalNode, Node
 from nemoclaw.installer.parallel import side_by_side
 from nemoclaw.installer.steps.step import Progress, Step
+from nemoclaw.installer.steps.step import Run as Run
 
 _WIND_DOWN_SECONDS = 3
-
-
-class Run(Struct, frozen=True):
-    emit: Emit
-    limit: RateLimit | None = None
 
 
 def converge(steps: Sequence[Step], run: Run) -> None:
@@ -66,7 +59,7 @@ def _make_true(step: Step, run: Run, cancel: threading.Event) -> None:
         if step.done():
             run.emit(Event("already", step.id, step.title))
             return
-        progress = Progress(step, run.emit, cancel, run.limit)
+        progress = Progress(step, run, cancel)
         progress.sleep()
         run.emit(Event("started", step.id, step.title))
         step.apply(progress)

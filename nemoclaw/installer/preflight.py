@@ -35,11 +35,14 @@ class Preflight(Struct, frozen=True):
             return
         first, *others = self.problems
         listed = [{"code": it.code, "message": it.message, "hint": it.hint} for it in self.problems]
-        raise Refused(first.code, first.message, first.hint, {"problems": listed} if others else {})
+        details = {name: value for it in self.problems for name, value in it.details.items()}
+        raise Refused(
+            first.code, first.message, first.hint, details | ({"problems": listed} if others else {})
+        )
 
 
 def preflight(
-    steps: Sequence[Step], snapshot: Snapshot, held: Mapping[str, Holding], online: bool
+    steps: Sequence[Step], snapshot: Snapshot, held: Mapping[str, Holding], checks: bool, offline: bool
 ) -> Preflight:
     problems: list[NemoclawError] = []
 
@@ -48,7 +51,7 @@ def preflight(
             return None, None
         problem = None
         try:
-            if online:
+            if checks and not (offline and step.needs().internet):
                 step.check()
         except NemoclawError as error:
             problem = error
@@ -57,6 +60,7 @@ def preflight(
     results = dict(zip(steps, side_by_side(examine, steps), strict=True))
     wanted = {step: needs for step, (needs, _) in results.items() if needs is not None}
     problems += [problem for _, problem in results.values() if problem]
+    problems += _missing(wanted) if offline else ()
     disks, unmeasured = _disks(wanted)
     problems += _port_problems(wanted, held)
     problems += _disk_problems(disks, several=len(snapshot.nodes) > 1)
@@ -79,6 +83,22 @@ def _already_true(step: Step) -> bool:
         )
     except NemoclawError:
         return False
+
+
+def _missing(wanted: Mapping[Step, Needs]) -> Iterator[Refused]:
+    def words(step: Step, needs: Needs) -> str:
+        count = sum(count or 0 for count in needs.downloads.values())
+        return f"{step.title} ({size(count)})" if count else step.title
+
+    if missing := {step.id: words(step, needs) for step, needs in wanted.items() if needs.internet}:
+        yield Refused(
+            "offline_missing",
+            "--offline is given, but these steps need the internet:\n"
+            + "\n".join(f"- {it}" for it in missing.values()),
+            "Run `nemoclaw cache export --preset ID DIR` on a machine that has it, "
+            "then `nemoclaw cache import DIR` here.",
+            {"missing": list(missing)},
+        )
 
 
 def _downloads(wanted: Sequence[Needs]) -> dict[str, int | None]:

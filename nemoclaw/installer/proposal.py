@@ -36,7 +36,8 @@ class Request(Struct, frozen=True):
     home: Home
     intent: Intent
     upgrade: bool = False  # select afresh, even where a preset is installed
-    online: bool = True  # whether preflight may ask the hub and the registries
+    checks: bool = True  # whether preflight has the steps ask the hub, the registries and the engines
+    offline: bool = False  # whether a step that needs the internet is a problem
 
 
 class Proposal(Struct, frozen=True):
@@ -131,7 +132,7 @@ def _propose(catalog: Catalog, request: Request, deployment: Deployment, intent:
         catalog, selection, materialize(selection, site), sticky.pins if sticky else {}
     )
     steps = open_installation(installation, home, nodes, surveyed.reports).steps
-    found = preflight(steps, selection.matcher.snapshot, surveyed.held, request.online)
+    found = preflight(steps, selection.matcher.snapshot, surveyed.held, request.checks, request.offline)
     installation = replace(installation, pins=installation.pins | found.pins)
     return Proposal(home, deployment, nodes, selection, installation, steps, found)
 

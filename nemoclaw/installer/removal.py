@@ -8,7 +8,7 @@ from msgspec import Struct
 from nemoclaw.errors import Failed, NemoclawError, Refused
 from nemoclaw.installer import ledger, processes, state
 from nemoclaw.installer.applying import Transaction
-from nemoclaw.installer.claims import Claim, Folder, Scaffold
+from nemoclaw.installer.claims import Claim, Folder, Scaffold, together
 from nemoclaw.installer.folders import Home, data_root, homes
 from nemoclaw.installer.lock import locked
 from nemoclaw.installer.loop import Run
@@ -97,7 +97,7 @@ def _remove_claims(home: Home, purge: bool) -> None:
 
 def _sizes(claims: list[Claim]) -> dict[str, int]:
     sizes: dict[str, int] = {}
-    for claim in claims:
+    for claim in together(claims):
         with suppress(NemoclawError):  # its daemon or its node is away
             if (words := claim.describe()) and (size := claim.size()):
                 sizes[words] = sizes.get(words, 0) + size

@@ -8,6 +8,7 @@ import click
 from nemoclaw.cli import disclosure, screen
 from nemoclaw.cli.explanation import draw_candidates
 from nemoclaw.cli.intent import intent_options, read_intent
+from nemoclaw.cli.network import offline_option
 from nemoclaw.cli.session import Session, command_of, name_option, naming
 from nemoclaw.errors import Refused
 from nemoclaw.installer.proposal import Request, propose, what_if
@@ -24,12 +25,20 @@ from nemoclaw.serving.diagnostics import SelectionReport
     metavar="FILE",
     help="Plan for the machine of a report that `probe --json` saved; repeat for a cluster.",
 )
+@offline_option
 @name_option
 def plan(
-    session: Session, name: str, upgrade: bool, explain: bool, files: tuple[str, ...], **options: object
+    session: Session,
+    name: str,
+    upgrade: bool,
+    explain: bool,
+    offline: bool,
+    files: tuple[str, ...],
+    **options: object,
 ) -> None:
     """Show what install would do, and why. Changes nothing and uses no internet."""
-    request = Request(session.home(name), read_intent(options, os.environ), upgrade, online=False)
+    intent = read_intent(options, os.environ)
+    request = Request(session.home(name), intent, upgrade, checks=False, offline=offline)
     proposal = None
     try:
         if files:

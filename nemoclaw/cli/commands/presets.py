@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from nemoclaw.cli import screen
+from nemoclaw.cli.completing import preset_ids
 from nemoclaw.cli.explanation import draw_requirements
 from nemoclaw.cli.session import Session, command_of
 from nemoclaw.errors import NemoclawError
@@ -18,7 +19,7 @@ from nemoclaw.serving.specs import Catalog, Preset
 from nemoclaw.units import size
 
 
-@click.argument("preset_id", metavar="[ID]", required=False)
+@click.argument("preset_id", metavar="[ID]", required=False, shell_complete=preset_ids)
 def presets(session: Session, preset_id: str | None) -> None:
     """List the presets, with what fits here and why not; or show one in full."""
     catalog = session.catalog
@@ -28,7 +29,7 @@ def presets(session: Session, preset_id: str | None) -> None:
         matcher, refusal = matcher_for(survey_here(), Intent()), None
     except NemoclawError as error:
         matcher, refusal = None, error.message
-    entries = [_entry(catalog, preset, refusal or _why_not(preset, matcher)) for preset in chosen]
+    entries = [entry_of(catalog, preset, refusal or _why_not(preset, matcher)) for preset in chosen]
     if session.json:
         full = {"preset": chosen[0], "recipe": catalog.recipe_of(chosen[0])} if preset_id else {}
         screen.print_json({"presets": entries} | full)
@@ -45,7 +46,7 @@ def _why_not(preset: Preset, matcher: Matcher | None) -> str | None:
     return None if match.fits else wording.why_not(match, matcher)
 
 
-def _entry(catalog: Catalog, preset: Preset, why_not: str | None) -> dict[str, Any]:
+def entry_of(catalog: Catalog, preset: Preset, why_not: str | None) -> dict[str, Any]:
     model = catalog.recipe_of(preset).spec.model
     return {
         "id": preset.id,
@@ -63,7 +64,7 @@ def _entry(catalog: Catalog, preset: Preset, why_not: str | None) -> dict[str, A
     }
 
 
-def _model_words(entry: dict[str, Any]) -> str:
+def model_words(entry: dict[str, Any]) -> str:
     if entry["model"] is None:
         return "any model that you name with --model"
     parts = [entry["model"], f"{entry['contextTokens']:,} tokens", *["tool calls"] * entry["toolCalls"]]
@@ -77,7 +78,7 @@ def _draw_all(entries: list[dict[str, Any]]) -> None:
             screen.say(title, "bold")
             for entry in group:
                 screen.say(f"  {entry['id']}", "green" if fits else None)
-                screen.paragraph(entry["reason"] or _model_words(entry), "dim", indent=6)
+                screen.paragraph(entry["reason"] or model_words(entry), "dim", indent=6)
             screen.say()
     screen.say("`nemoclaw presets ID` shows one in full.")
 
@@ -91,7 +92,7 @@ def _draw_one(entry: dict[str, Any], preset: Preset, matcher: Matcher | None) ->
         [
             ("Preset", f"{preset.id} · {preset.spec.selection} · priority {preset.spec.priority}"),
             ("Recipe", preset.spec.plan.recipe_ref),
-            ("Model", _model_words(entry)),
+            ("Model", model_words(entry)),
             ("Evidence", wording.EVIDENCE[preset.spec.evidence]),
             ("Fits", "yes" if entry["fits"] else f"no: {entry['reason']}"),
         ]

@@ -6,12 +6,13 @@ from contextlib import suppress
 import click
 
 from nemoclaw.cli import screen
+from nemoclaw.cli.completing import deployment_names
 from nemoclaw.cli.session import Session, command_of, named
 from nemoclaw.errors import Refused
 from nemoclaw.installer.status import Status, statuses, with_upgrade_notice
 
 
-@click.option("--name", metavar="NAME", help="Only this deployment.")
+@click.option("--name", metavar="NAME", shell_complete=deployment_names, help="Only this deployment.")
 @click.option("--deep", is_flag=True, help="Load an idle model, and wait for a busy one.")
 def status(session: Session, name: str | None, deep: bool) -> int:
     """Ask each deployment for a real completion.
@@ -24,12 +25,17 @@ def status(session: Session, name: str | None, deep: bool) -> int:
     found = [named(each) for each in found]
     if session.json:
         screen.print_json({"deployments": found})
-    elif not found:
-        screen.say(f"There is no deployment named {name}." if name else "Nothing is installed.")
-    for number, each in enumerate([] if session.json else found):
+    else:
+        draw(found, f"There is no deployment named {name}." if name else "Nothing is installed.")
+    return 0 if found and all(each.healthy for each in found) else 1
+
+
+def draw(found: list[Status], otherwise: str) -> None:
+    if not found:
+        screen.say(otherwise)
+    for number, each in enumerate(found):
         screen.say("\n" * bool(number) + f"{each.name}: {each.state}", "green" if each.healthy else "red")
         screen.rows(_rows(each))
-    return 0 if found and all(each.healthy for each in found) else 1
 
 
 def _rows(status: Status) -> Iterator[tuple[str, str]]:

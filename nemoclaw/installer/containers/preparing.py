@@ -56,7 +56,8 @@ class PullImage(DockerStep):
         packed, report = self.image.download_bytes, self.context.reports.get(self.node.id)
         layers = report and report.value("host.docker.layers_dir")
         room = packed + (self.image.unpacked_bytes or 2 * packed + _UNPACKING_ROOM)
-        return Needs(downloads={"image": packed}, space=(Space(str(layers) if layers else None, room),))
+        space = Space(str(layers) if layers else None, room)
+        return Needs(downloads={"image": packed}, space=(space,), fetcher="Docker")
 
     def claims(self) -> list[Claim]:
         return [PulledImage(self.node.id, self.daemon.endpoint, self.image.ref)]
@@ -101,7 +102,7 @@ class InstallComponents(DockerStep):
         self.wanted, self._names = wanted, names
 
     def needs(self) -> Needs:
-        return Needs(notices=(f"The image's own pip fetches {self._names}, checked by hash.",))
+        return Needs(notices=(f"The image's own pip fetches {self._names}, checked by hash.",), fetcher="pip")
 
     def claims(self) -> list[Claim]:
         return [*super().claims(), Folder(self.wanted.folder, self.node.id)]

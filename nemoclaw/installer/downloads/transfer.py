@@ -119,6 +119,12 @@ def _persist(partial: Partial, source: Source, content: Content, watch: Watch) -
 
 
 def _attempt(partial: Partial, source: Source, content: Content, watch: Watch) -> Head:
+    if watch.offline:  # a file of the right size passes preflight, and may then prove damaged
+        raise Failed(
+            "offline_missing",
+            f"{source.name} is damaged here, and --offline forbids fetching it.",
+            "Bring it again with `nemoclaw cache import DIR`.",
+        )
     headers = {**source.headers, "Range": f"bytes={partial.size}-"} if partial.size else source.headers
     chunk = client.CHUNK
     if watch.limit:

@@ -41,6 +41,7 @@ class Watch(Struct, frozen=True):
     cancel: threading.Event
     limit: RateLimit | None = None
     patience: Patience = Patience()
+    offline: bool = False
 
     def wait(self, seconds: float = 0) -> None:
         """Raises `Interrupted` as soon as the job is cancelled, now or within `seconds`."""

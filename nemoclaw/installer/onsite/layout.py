@@ -79,9 +79,10 @@ class Layout:
             if not theirs and file.etag not in used:
                 blob.unlink(missing_ok=True)
                 (self._locks / f"{file.etag}.lock").unlink(missing_ok=True)
-            if theirs or file.etag not in used:
-                for receipt in self._receipts.glob(f"{file.etag}-*"):
-                    receipt.unlink(missing_ok=True)
+        forgotten = {file.etag for file in files if theirs or file.etag not in used}
+        for receipt in self._receipts.glob("*"):
+            if receipt.name.partition("-")[0] in forgotten:
+                receipt.unlink(missing_ok=True)
         if not theirs:
             prune(self.snapshot)
         if not self.snapshot.exists():

@@ -109,7 +109,8 @@ class InstallConda(InstallEngine):
 
     def needs(self) -> Needs:
         size = self.package.download_bytes
-        return Needs(downloads={"engine": size}, space=(Space(str(self.folder), size * _CONDA_GROWTH),))
+        space = Space(str(self.folder), size * _CONDA_GROWTH)
+        return Needs(downloads={"engine": size}, space=(space,), fetcher=Path(self.package.tool).name)
 
     def install(self, progress: Progress) -> None:
         slot = Slot(self.context.home, "conda")

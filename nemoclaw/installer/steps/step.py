@@ -49,6 +49,11 @@ class Needs(Struct, frozen=True, kw_only=True):
     gpu_bytes: int = 0
     pins: Mapping[str, tuple[str, ...]] = {}
     notices: tuple[str, ...] = ()
+    fetcher: str | None = None  # the program that downloads for it, and that no rate limit of ours reaches
+
+    @property
+    def internet(self) -> bool:
+        return bool(self.fetcher) or any(count != 0 for count in self.downloads.values())
 
 
 class Holding(Struct, frozen=True):
@@ -59,11 +64,17 @@ class Holding(Struct, frozen=True):
     system_bytes: int = 0
 
 
+class Run(Struct, frozen=True):
+    emit: Emit
+    limit: RateLimit | None = None
+    offline: bool = False
+
+
 class Progress:
     """A running step's line to the user, and to whoever may cancel it."""
 
-    def __init__(self, step: "Step", emit: Emit, cancel: threading.Event, limit: RateLimit | None) -> None:
-        self._step, self._emit, self._cancel, self._limit = step, emit, cancel, limit
+    def __init__(self, step: "Step", run: Run, cancel: threading.Event) -> None:
+        self._step, self._run, self._emit, self._cancel = step, run, run.emit, cancel
         self._phase = ""
 
     def advance(self, count: int, total: int | None) -> None:
@@ -79,7 +90,12 @@ class Progress:
             raise Interrupted
 
     def watch(self, total: int | None, before: int = 0) -> Watch:
-        return Watch(lambda count: self.advance(before + count, total), self._cancel, self._limit)
+        return Watch(
+            lambda count: self.advance(before + count, total),
+            self._cancel,
+            self._run.limit,
+            offline=self._run.offline,
+        )
 
 
 class Step(ABC):

@@ -48,12 +48,14 @@ class Pull(Step):
             verdict = "known to the catalog" if known else "new to the catalog"
             notices.append(f"{self.tag} is {self._digests[0][:12]}, {verdict}; any other will be refused.")
         store = self.settings.store or store_of(self.daemon)
-        missing = 0 if self._held() else self._missing(store)
+        held = self._held()
+        missing = 0 if held else self._missing(store)
         return Needs(
             downloads={"model": missing},
             space=(Space(store, missing or 0),),
             pins={self.tag: self._digests} if self._digests else {},
             notices=tuple(notices),
+            fetcher=None if held else "Ollama",
         )
 
     def claims(self) -> list[Claim]:
