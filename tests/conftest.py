@@ -5,6 +5,19 @@ from tests.standins.hub import Hub
 from tests.user import User
 
 pytest_plugins = ["tests.lab.fixtures"]
+ON_REQUEST = {"vllm": "real vLLM on the CPU", "packaging": "every way to install the package"}
+
+
+def pytest_addoption(parser):
+    for marker, what in ON_REQUEST.items():
+        parser.addoption(f"--{marker}", action="store_true", help=f"also test {what}")
+
+
+def pytest_collection_modifyitems(config, items):
+    for marker, what in ON_REQUEST.items():
+        for item in items:
+            if item.get_closest_marker(marker) and not config.getoption(marker):
+                item.add_marker(pytest.mark.skip(f"{what} is tested only with --{marker}"))
 
 
 @pytest.fixture
