@@ -142,15 +142,20 @@ class Host(Namespace):
 
     # SSH
 
-    def start_sshd(self, port=22):
-        """Starts sshd, or starts it anew, with a host key that nobody has seen."""
+    def stop_sshd(self):
+        """Connections that are open stay so."""
         if self._sshd:
             self._sshd.terminate()
             self._sshd.wait()
+
+    def start_sshd(self, port=22, *, same_key=False):
+        """Starts sshd, or starts it anew, with a host key that nobody has seen unless told otherwise."""
+        self.stop_sshd()
         self.ssh_port = port
         key = self.folder / "host_key"
-        key.unlink(missing_ok=True)
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", key], check=True)
+        if not same_key:
+            key.unlink(missing_ok=True)
+            subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", key], check=True)
         self.host_key = key.with_suffix(".pub").read_text().strip()
         settings = ["PidFile none", "PasswordAuthentication no", "Subsystem sftp internal-sftp"]
         if self._machine_env:
