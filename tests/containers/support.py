@@ -3,6 +3,7 @@
 import hashlib
 import json
 import zipfile
+from contextlib import contextmanager
 from dataclasses import replace
 
 from tests.catalogs import variant, write_catalog
@@ -119,6 +120,19 @@ class Rig(LabUser):
 def arguments(*flags):
     """A recipe's serve.arguments, from "--flag" and ("--flag", value)."""
     return [{"name": it} if isinstance(it, str) else {"name": it[0], "value": it[1]} for it in flags]
+
+
+@contextmanager
+def corrupt_layer(lab):
+    """Meanwhile the registry's smallest layer has the right size and the wrong bytes."""
+    blobs = (path for path in lab.folder.glob("registry/**/data") if path.is_symlink())
+    blob = min(blobs, key=lambda path: path.stat().st_size)
+    real = blob.readlink()
+    blob.unlink()
+    blob.write_bytes(bytes(real.stat().st_size))
+    yield
+    blob.unlink()
+    blob.symlink_to(real)
 
 
 def _sha256(path):

@@ -1,11 +1,16 @@
 """Our claims on what we added to a node's Docker."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
 from nemoclaw.errors import Failed
 from nemoclaw.installer.claims import Claim
-from nemoclaw.installer.containers.daemon import Daemon, Owner, absent
+from nemoclaw.installer.containers.daemon import CONFLICT, Daemon, Owner, absent
 from nemoclaw.installer.node import node_named
 
-_IN_USE = 409
+if TYPE_CHECKING:
+    from docker import APIClient
 
 
 class _InDocker(Claim, frozen=True):
@@ -16,16 +21,15 @@ class _InDocker(Claim, frozen=True):
     def daemon(self) -> Daemon:
         return Daemon(node_named(self.node), self.endpoint)
 
-    def remove(self) -> None:
+    @contextmanager
+    def _unless_in_use(self) -> Iterator["APIClient"]:
         """What somebody's container still uses stays."""
         try:
-            self._remove()
+            with self.daemon.api() as api, absent():
+                yield api
         except Failed as error:
-            if error.details.get("status") != _IN_USE:
+            if error.details.get("status") != CONFLICT:
                 raise
-
-    def _remove(self) -> None:
-        raise NotImplementedError
 
 
 class Containers(_InDocker, frozen=True, tag="containers"):
@@ -43,7 +47,7 @@ class Containers(_InDocker, frozen=True, tag="containers"):
     def exists(self) -> bool:
         return False  # none with these labels can have been there before us
 
-    def _remove(self) -> None:
+    def remove(self) -> None:
         for container in self.daemon.containers_of(self.owner):
             self.daemon.remove(container)
 
@@ -62,8 +66,8 @@ class Volume(_InDocker, frozen=True, tag="docker-volume"):
             volumes = api.df().get("Volumes") or ()
             return sum(max(0, it["UsageData"]["Size"]) for it in volumes if it["Name"] == self.name)
 
-    def _remove(self) -> None:
-        with self.daemon.api() as api, absent():
+    def remove(self) -> None:
+        with self._unless_in_use() as api:
             api.remove_volume(self.name)
 
 
@@ -79,9 +83,9 @@ class PulledImage(_InDocker, frozen=True, tag="docker-image"):
     def size(self) -> int:
         return int((self.daemon.image(self.ref) or {}).get("Size", 0))
 
-    def _remove(self) -> None:
+    def remove(self) -> None:
         # We pull by digest alone, so a tag is the user's. The containerd store lists digests among the tags.
         tags = (self.daemon.image(self.ref) or {}).get("RepoTags") or ()
         if all("@" in tag for tag in tags):
-            with self.daemon.api() as api, absent():
+            with self._unless_in_use() as api:
                 api.remove_image(self.ref)

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from docker import APIClient
 
 LABEL = "com.nvidia.nemoclaw."
+CONFLICT = 409
 _GRACE_SECONDS = 10
 _connecting: dict[str, threading.Lock] = {}
 
@@ -65,7 +67,7 @@ class Daemon:
             raise Failed(
                 "docker_unreachable",
                 f"Docker{self.place} does not answer at {self.endpoint}.",
-                "Start Docker (`nemoclaw probe` says what is wrong), then run the command again.",
+                "Start Docker; `nemoclaw probe` says what is wrong with it.",
             ) from error
 
     def refusal(self, words: str, status: int | None = None) -> Failed:
@@ -91,10 +93,11 @@ class Daemon:
             return api.inspect_volume(name)
         return None
 
-    def containers_of(self, owner: Owner) -> list[str]:
+    def containers_of(self, owner: Owner) -> dict[str, dict[str, str]]:
+        """The labels of each, by its id."""
         wanted = [f"{label}={value}" for label, value in owner.labels.items()]
         with self.api() as api:
-            return [each["Id"] for each in api.containers(all=True, filters={"label": wanted})]
+            return {it["Id"]: it["Labels"] for it in api.containers(all=True, filters={"label": wanted})}
 
     def log(self, container: str, **window: Any) -> str:
         with self.api() as api, absent():
@@ -108,8 +111,17 @@ class Daemon:
 
     def remove(self, container: str) -> None:
         """With its unnamed volumes, which may hold a key."""
-        with self.api() as api, absent():
-            api.remove_container(container, v=True, force=True)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while True:
+            try:
+                with self.api() as api, absent():
+                    api.remove_container(container, v=True, force=True)
+                return
+            except Failed as error:
+                # A killed run's own request to remove it may still be under way.
+                if error.details.get("status") != CONFLICT or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
 
 
 def absent() -> suppress:

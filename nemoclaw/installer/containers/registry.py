@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # In multiples of the downloader's patience. Docker drops a cancelled pull's layers, so giving up is dear.
 _DOWNLOAD_SILENCE, _UNPACK_SILENCE = 4, 60
-_ATTEMPTS = 4
+_RETRIES = 3  # after the longest pauses, since Docker has made its own quick attempts
 _FETCHED = frozenset({"Verifying Checksum", "Download complete", "Extracting", "Pull complete"})
 _HELD = _FETCHED | {"Already exists"}
 _NGC_LOGIN = "Run `docker login nvcr.io` with the user name $oauthtoken and an NGC API key as the password."
@@ -91,7 +91,7 @@ class Source:
             raise self._explained(error) from error
 
     def pull(self, watch: Watch, phase: Callable[[str], None]) -> None:
-        pauses = iter(watch.patience.pauses[-_ATTEMPTS:][1:])
+        pauses = iter(watch.patience.pauses[-_RETRIES:])
         while True:
             try:
                 return self._pull_once(watch, phase)

@@ -88,13 +88,15 @@ class RunContainer(DockerStep, ServiceStep):
         launch.start(self.daemon, self.owner, self.spec, labels, secrets)
 
     def settle(self) -> None:
-        """Not sooner: a load that fails would be tried for ever."""
+        for container, labels in self.daemon.containers_of(self.owner).items():
+            if labels.get(_PLAN) != self.context.plan.digest:  # a short one that outlived a killed run
+                self.daemon.remove(container)
+        # Not sooner: a load that fails would be tried for ever.
         found = self._find()
-        if self.spec.restart and found and found["HostConfig"]["RestartPolicy"]["Name"] != "unless-stopped":
+        policy: Any = {"Name": "unless-stopped"}
+        if self.spec.restart and found and found["HostConfig"]["RestartPolicy"]["Name"] != policy["Name"]:
             with self.daemon.api() as api:
-                api.update_container(
-                    found["Id"], restart_policy={"Name": "unless-stopped", "MaximumRetryCount": 0}
-                )
+                api.update_container(found["Id"], restart_policy=policy)
 
     def undo(self) -> None:
         if found := self._find():
