@@ -89,7 +89,7 @@ class RunContainer(DockerStep, ServiceStep):
 
     def settle(self) -> None:
         for container, labels in self.daemon.containers_of(self.owner).items():
-            if labels.get(_PLAN) != self.context.plan.digest:  # a short one that outlived a killed run
+            if labels.get(_PLAN) != self._plan:  # a short one that outlived a killed run
                 self.daemon.remove(container)
         # Not sooner: a load that fails would be tried for ever.
         found = self._find()
