@@ -77,7 +77,7 @@ class Transaction:
         try:
             return Applied(installation, self._serve(adapter))
         except NemoclawError:
-            if adapter.useless_in_part() and any(adapter.deaths().values()):
+            if adapter.useless_in_part() and any(adapter.engine_deaths().values()):
                 self._release(adapter.steps)
             raise
 
@@ -86,7 +86,7 @@ class Transaction:
         context, handle = adapter.context, str(installation.plan.endpoint.key)
         old = str(context.key(handle))
         if restart:  # first, so that no kill leaves an engine running with a key that is in no file
-            release(adapter.steps)
+            self._release(adapter.steps)
         write_private(context.key_file(handle), new_key())
         if self.deployment.stopped:
             return None

@@ -105,7 +105,7 @@ def _examine(home: Home, deployment: Deployment, deep: bool) -> Status:
 
 def _examine_cluster(home: Home, installation: Installation, deep: bool) -> Status:
     """The ranks come first: a head that has lost one says that it is healthy, and never answers."""
-    deaths = open_installation(installation, home, {}).deaths()
+    deaths = open_installation(installation, home, {}).engine_deaths()
     lost = {service.node.id: death for service, death in deaths.items() if death}
     if lost:
         first = next(iter(lost.values()))
@@ -126,7 +126,7 @@ def _ask(home: Home, installation: Installation, deep: bool) -> Status:
     adapter = None
     try:
         adapter = open_installation(installation, home, connect(installation.intent.peers))
-        if not deep and adapter.idle() and not any(service.death() for service in adapter.services):
+        if not deep and adapter.idle() and not any(adapter.deaths().values()):
             return _status(home, installation, "idle")
         limit = installation.plan.endpoint.load_seconds
         return _served(home, installation, verify(adapter, limit if deep else min(limit, _PATIENCE_SECONDS)))

@@ -48,10 +48,18 @@ class LifecycleAdapter(ABC):
         """Who can reach an engine that is not ours, as it listens now."""
         return None
 
+    def engine_deaths(self) -> dict[ServiceStep, Failed | None]:
+        """Without the guard, which is no rank and can be started again by itself."""
+        return {service: death for service, death in self.deaths().items() if service in self._engine_steps}
+
+    @cached_property
+    def _engine_steps(self) -> list[Step]:
+        return self.make_steps()
+
     @cached_property
     def steps(self) -> list[Step]:
         """The engine's own, then those that any plan may have."""
-        steps = self.make_steps()
+        steps = list(self._engine_steps)
         if guard := self.context.plan.guard:
             from nemoclaw.installer.steps.guard import guard_steps
 

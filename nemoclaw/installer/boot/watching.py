@@ -28,7 +28,6 @@ def _broken(home: Home) -> bool:
     if current is None or deployment.stopped or not needs_watching(current.plan):
         return False
     try:
-        services = open_installation(current, home, connect(current.intent.peers)).services
-        return any(service.death() for service in services)
+        return any(open_installation(current, home, connect(current.intent.peers)).deaths().values())
     except NemoclawError:
         return True  # a peer or Docker is not there yet, and `start` says which
