@@ -35,8 +35,20 @@ print(min(ours for ours, _ in pairs) / min(bare for _, bare in pairs))
 ROUNDS = 9
 TARGETS = {"--version": 6, "--help": 6} | dict.fromkeys(("probe", "presets", "plan", "status"), 10)
 RIVALS = {
-    "ramalama": ["--version", "--help", "--nocontainer info", "--nocontainer list --json", "--dryrun --nocontainer serve file://{model}"],
-    "sparkrun": ["--version", "--help", "list --json", "run {recipe} --dry-run --hosts 127.0.0.1", "status --dry-run --hosts 127.0.0.1"],
+    "ramalama": [
+        "--version",
+        "--help",
+        "--nocontainer info",
+        "--nocontainer list --json",
+        "--dryrun --nocontainer serve file://{model}",
+    ],
+    "sparkrun": [
+        "--version",
+        "--help",
+        "list --json",
+        "run {recipe} --dry-run --hosts 127.0.0.1",
+        "status --dry-run --hosts 127.0.0.1",
+    ],
 }
 
 
@@ -111,7 +123,15 @@ def deployments(user, program):
     del user.environment["https_proxy"]
     as_user(user)([*install, "--preset", "ollama.starter"])
     (user.bin / "ollama").unlink()  # or each probe would be charged for Ollama's own start
-    for line in ("status", "presets", "logs", "connect openai", "chat --max-tokens 1 hello", "start", "resume"):
+    for line in (
+        "status",
+        "presets",
+        "logs",
+        "connect openai",
+        "chat --max-tokens 1 hello",
+        "start",
+        "resume",
+    ):
         yield from measured(here, program, line, "1 deployment")
     here([program, "uninstall", "--purge", "--yes"])
     (user.folder / "theirs").mkdir()
@@ -120,13 +140,26 @@ def deployments(user, program):
         shared = as_user(user, variables={"OLLAMA_HOST": environment["OLLAMA_HOST"]})
         for number in range(20):
             shared([*install, "--model", "mine:latest", "--name", f"number-{number}"])
-        for line in ("status", "plan --name number-0", "install --yes --name number-0", "stop --name number-0"):
+        for line in (
+            "status",
+            "plan --name number-0",
+            "install --yes --name number-0",
+            "stop --name number-0",
+        ):
             yield from measured(shared, program, line, "20 deployments")
 
 
 def rivals(user):
     def install(prefix):
-        create = ["micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+        create = [
+            "micromamba",
+            "create",
+            "--yes",
+            "--quiet",
+            "--override-channels",
+            "--channel",
+            "conda-forge",
+        ]
         subprocess.run([*create, "--prefix", prefix / "base", "python=3.12", "pip"], check=True)
         subprocess.run([prefix / "base/bin/python", "-m", "venv", prefix / "venv"], check=True)
         pip = [prefix / "venv/bin/pip", "install", "--quiet", "ramalama==0.25.0", "sparkrun==0.4.2"]
@@ -134,7 +167,9 @@ def rivals(user):
 
     tools = assets.once("rivals", install) / "venv/bin"
     recipe = user.folder / "recipe.yaml"
-    recipe.write_text(json.dumps({"model": assets.STARTER_REPO, "runtime": "vllm", "container": "lab/engine:1"}))
+    recipe.write_text(
+        json.dumps({"model": assets.STARTER_REPO, "runtime": "vllm", "container": "lab/engine:1"})
+    )
     variables = {"SPARKRUN_NO_TELEMETRY": "1", "GIT_ALLOW_PROTOCOL": "file", "PATH": "/usr/bin:/bin"}
     variables["RAMALAMA_STORE"] = str(user.folder / "store")
     no_network = as_user(user, ["unshare", "--net"], variables)
@@ -158,4 +193,8 @@ def on_lab_hosts():
             for words in (["probe", *cluster.peers], ["plan", *cluster.intent]):
                 rows = measured(lambda argv, on=cluster.head: on.run(argv).stdout, program, " ".join(words))
                 for label, ratio, _ in rows:
-                    yield f"nemoclaw {words[0]} --peer{' --json' * ('--json' in label)} ({count} nodes)", ratio, ""
+                    yield (
+                        f"nemoclaw {words[0]} --peer{' --json' * ('--json' in label)} ({count} nodes)",
+                        ratio,
+                        "",
+                    )

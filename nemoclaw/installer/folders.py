@@ -7,18 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import platformdirs
 from msgspec import Struct
 
 from nemoclaw.errors import Failed, Refused
+from nemoclaw.installer.onsite.host import data_root as data_root
+from nemoclaw.installer.onsite.host import own_folder
 
 
 def state_root() -> Path:
-    return platformdirs.user_state_path("nemoclaw")
-
-
-def data_root() -> Path:
-    return platformdirs.user_data_path("nemoclaw")
+    return own_folder("XDG_STATE_HOME", ".local/state")
 
 
 class Home(Struct, frozen=True):

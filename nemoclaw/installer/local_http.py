@@ -1,17 +1,19 @@
 """The one client for the engines that we serve from. It never uses a proxy."""
 
-import http.client
 import json
-import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from io import BufferedReader
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from nemoclaw.errors import Failed
+
+if TYPE_CHECKING:
+    import http.client
+    import ssl
 
 _LARGEST_ANSWER = 16 << 20
 _LOOK_AT_LOG = "See `nemoclaw logs`."
@@ -80,7 +82,10 @@ def error_text(item: Mapping[str, Any]) -> str:
 @contextmanager
 def _exchange(
     url: str, body: object, key: str | None, method: str | None, timeout: float, certificate: str | None
-) -> Iterator[http.client.HTTPResponse]:
+) -> Iterator["http.client.HTTPResponse"]:
+    import http.client
+    import ssl
+
     parts = urlsplit(url)
     headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
     payload = body if body is None or isinstance(body, BufferedReader) else json.dumps(body).encode()
@@ -103,14 +108,18 @@ def _exchange(
         raise Failed("engine_unreachable", f"{url} does not answer: {reason}.", _LOOK_AT_LOG) from error
 
 
-def _connection(host: str, timeout: float, certificate: str | None) -> http.client.HTTPConnection:
+def _connection(host: str, timeout: float, certificate: str | None) -> "http.client.HTTPConnection":
+    import http.client
+
     if certificate:
         return http.client.HTTPSConnection(host, timeout=timeout, context=trusting(certificate))
     return http.client.HTTPConnection(host, timeout=timeout, blocksize=1 << 20)
 
 
-def trusting(certificate: str) -> ssl.SSLContext:
+def trusting(certificate: str) -> "ssl.SSLContext":
     """Trusts what that file holds and nothing else, whoever signed it."""
+    import ssl
+
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     try:

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from nemoclaw.installer.downloads.locations import default_cache
-from nemoclaw.installer.folders import data_root
 from nemoclaw.installer.onsite import host
 from nemoclaw.readiness.report import Report
 from nemoclaw.serving.contracts import Places
@@ -72,7 +70,7 @@ class LocalNode(Node):
         return produce_report(Host(engine_path=self._engine_path))
 
     def places(self) -> Places:
-        return Places(str(data_root()), str(default_cache()))
+        return Places(*host.places())
 
     def docker(self, endpoint: str) -> "APIClient":
         from docker import APIClient
@@ -82,7 +80,7 @@ class LocalNode(Node):
     def port_taken(self, port: int, address: str = "127.0.0.1") -> str | None:
         why = super().port_taken(port, address)
         if why == host.TAKEN:
-            from nemoclaw.installer.processes import listener
+            from nemoclaw.installer.process_table import listener
 
             if holder := listener(port):
                 return f"{why} by {holder.name()} (pid {holder.pid})"

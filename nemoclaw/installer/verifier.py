@@ -1,15 +1,14 @@
 """The one meaning of ready: a real completion from the expected model, as the user would get it."""
 
 import json
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from nemoclaw.errors import Failed
 from nemoclaw.installer import local_http
 from nemoclaw.installer.adapters.adapter import LifecycleAdapter
+from nemoclaw.installer.parallel import Call
 from nemoclaw.installer.steps.step import Context, Progress, Step
 
 Result = TypeVar("Result")
@@ -80,16 +79,8 @@ def verify(adapter: LifecycleAdapter, timeout: float) -> str | None:
 
 def _while_alive(adapter: LifecycleAdapter, ask: Callable[[], Result]) -> Result:
     """A death ends the wait and explains the failure: with a worker gone, a request would only hang."""
-    answer: Future[Result] = Future()
-
-    def work() -> None:
-        try:
-            answer.set_result(ask())
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    while wait([answer], _WATCH_SECONDS).not_done:
+    answer = Call(ask)
+    while not answer.ended(_WATCH_SECONDS):
         if death := _first_death(adapter):
             raise death
     try:

@@ -1,6 +1,7 @@
 """A plain GET to a daemon on this machine: no proxy, no redirect, and a limit on time and size."""
 
 import json
+import re
 import socket
 import time
 from typing import Any
@@ -9,7 +10,16 @@ _MAX_BYTES = 4 * 2**20
 
 
 def get_json(address: str | tuple[str, int], path: str, deadline: float) -> dict[str, Any]:
-    """From a Unix socket's path, or an IP address and port. Raises OSError or ValueError."""
+    status, document = get(address, path, deadline)
+    if status != 200:
+        raise ValueError(f"its answer is not HTTP 200 but {status}")
+    if not isinstance(document, dict):
+        raise ValueError("its answer is not a JSON object")
+    return document
+
+
+def get(address: str | tuple[str, int], path: str, deadline: float) -> tuple[int, object]:
+    """The status and body, from a Unix socket or an IP address and port. Raises OSError or ValueError."""
     if isinstance(address, str):
         family = socket.AF_UNIX
     else:
@@ -26,12 +36,9 @@ def get_json(address: str | tuple[str, int], path: str, deadline: float) -> dict
                 raise ValueError("its answer is too long")
             connection.settimeout(_left(deadline))
     head, _, body = reply.partition(b"\r\n\r\n")
-    if head[8:13] != b" 200 ":
-        raise ValueError(f"its answer is not HTTP 200: {bytes(head[:40])!r}")
-    document = json.loads(body)
-    if not isinstance(document, dict):
-        raise ValueError("its answer is not a JSON object")
-    return document
+    if not (status := re.match(rb"HTTP/1\.[01] (\d{3}) ", head)):
+        raise ValueError(f"its answer is not HTTP: {bytes(head[:40])!r}")
+    return int(status[1]), json.loads(body) if status[1] == b"200" else body.decode(errors="replace")
 
 
 def _left(deadline: float) -> float:

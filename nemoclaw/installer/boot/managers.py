@@ -2,11 +2,14 @@
 
 import os
 import re
-import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import subprocess
 
 RETRY_SECONDS = 15
 
@@ -167,6 +170,8 @@ def _systemctl(*arguments: str) -> "subprocess.CompletedProcess[str]":
 
 
 def _run(*argv: str) -> "subprocess.CompletedProcess[str]":
+    import subprocess
+
     try:
         return subprocess.run(
             argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=30

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from nemoclaw.errors import Failed
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.node import Node
+from nemoclaw.installer.onsite import host
 from nemoclaw.records import Record
 
 if TYPE_CHECKING:
@@ -64,11 +65,14 @@ class Daemon:
         except APIError as error:
             raise self.refusal(str(error.explanation or error), error.status_code) from error
         except (DockerException, RequestException, HTTPError) as error:
-            raise Failed(
-                "docker_unreachable",
-                f"Docker{self.place} does not answer at {self.endpoint}.",
-                "Start Docker; `nemoclaw probe` says what is wrong with it.",
-            ) from error
+            raise self._unreachable() from error
+
+    def _unreachable(self) -> Failed:
+        return Failed(
+            "docker_unreachable",
+            f"Docker{self.place} does not answer at {self.endpoint}.",
+            "Start Docker; `nemoclaw probe` says what is wrong with it.",
+        )
 
     def refusal(self, words: str, status: int | None = None) -> Failed:
         words, details = words.strip()[-600:], {"status": status} if status else {}
@@ -79,19 +83,22 @@ class Daemon:
         return Failed("docker_failed", f"Docker{self.place} said: {words}", hint, details)
 
     def container(self, name: str) -> dict[str, Any] | None:
-        with self.api() as api, absent():
-            return dict(api.inspect_container(name))
-        return None
+        return self._inspect(f"/containers/{name}/json")
 
     def image(self, ref: str) -> dict[str, Any] | None:
-        with self.api() as api, absent():
-            return dict(api.inspect_image(ref))
-        return None
+        return self._inspect(f"/images/{ref}/json")
 
     def volume(self, name: str) -> dict[str, Any] | None:
-        with self.api() as api, absent():
-            return api.inspect_volume(name)
-        return None
+        return self._inspect(f"/volumes/{name}")
+
+    def _inspect(self, path: str) -> dict[str, Any] | None:
+        """Readiness's plain GET: importing the SDK costs more than all the rest of `status` or `plan`."""
+        status, answer = self.node.call(host.ask_docker, self.endpoint, path)
+        if status == 0:
+            raise self._unreachable()
+        if status not in {200, 404}:
+            raise self.refusal(str(answer), status)
+        return dict(answer) if status == 200 else None
 
     def containers_of(self, owner: Owner) -> dict[str, dict[str, str]]:
         """The labels of each, by its id."""

@@ -7,10 +7,11 @@ import os
 import pwd
 import shlex
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from io import FileIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -22,8 +23,16 @@ from nemoclaw.installer.onsite import layout
 from nemoclaw.installer.onsite.layout import partial_path as partial_path
 from nemoclaw.installer.onsite.layout import size_of as size_of
 
-# Hashing costs as much as writing, so the two run side by side.
-_HASHERS = ThreadPoolExecutor(thread_name_prefix="hash")
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+
+@cache
+def _hashers() -> "Executor":
+    """Hashing costs as much as writing, so the two run side by side."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(thread_name_prefix="hash")
 
 
 class Content(Struct, frozen=True):
@@ -72,7 +81,7 @@ class Partial:
         while rest:
             rest = rest[self._file.write(rest) :]
         self._catch_up()
-        self._hashing = _HASHERS.submit(self._hasher.update, data)
+        self._hashing = _hashers().submit(self._hasher.update, data)
         self.size += len(data)
         self._watch.progress(self.size)
 

@@ -4,7 +4,6 @@ import os
 import re
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cached_property
 from io import FileIO
@@ -60,6 +59,8 @@ class HubRepo(Layout):
         self, files: Sequence[HubFile], watch: Watch, on_file: Callable[[HubFile], None] | None = None
     ) -> None:
         """Makes `has` true of each file, and gives each to `on_file` (from any thread) once it is."""
+        from concurrent.futures import ThreadPoolExecutor, wait
+
         watch.wait()
         on_disk = {file: file.size - self.remaining(file) for file in files}
         needs_hub = any(count < file.size for file, count in on_disk.items())

@@ -3,12 +3,15 @@
 import errno
 import os
 import socket
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from nemoclaw.installer.downloads.locations import default_cache
+from nemoclaw.readiness.daemons import get
 
 TAKEN = "is taken"
+_DOCKER_SECONDS = 60
 
 
 def report() -> dict[str, object]:
@@ -28,9 +31,26 @@ def ssh_port() -> int:
     return int(os.environ.get("SSH_CONNECTION", "22").split()[-1])
 
 
-def linux_places() -> list[str]:
-    data = os.environ.get("XDG_DATA_HOME", "").strip() or Path.home() / ".local/share"
-    return [str(Path(data, "nemoclaw")), str(default_cache())]
+def own_folder(variable: str, default: str) -> Path:
+    """By the XDG rules, on macOS too. A peer has no platformdirs, and must agree with its own nemoclaw."""
+    given = Path(os.environ.get(variable, "").strip())
+    return (given if given.is_absolute() else Path.home() / default) / "nemoclaw"
+
+
+def data_root() -> Path:
+    return own_folder("XDG_DATA_HOME", ".local/share")
+
+
+def places() -> list[str]:
+    return [str(data_root()), str(default_cache())]
+
+
+def ask_docker(endpoint: str, path: str) -> tuple[int, object]:
+    """The status and answer of a GET; status 0 where the daemon gives none."""
+    try:
+        return get(endpoint.removeprefix("unix://"), path, time.monotonic() + _DOCKER_SECONDS)
+    except (OSError, ValueError):
+        return 0, None
 
 
 def filesystem(path: str) -> tuple[int, str, int] | None:

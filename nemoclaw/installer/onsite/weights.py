@@ -66,7 +66,7 @@ def remove(place: Place, listed: list[Any]) -> None:
 
 def _layout(place: Place) -> Layout:
     cache, repo, revision = place
-    return Layout(Path(cache), repo, revision, Path(host.linux_places()[0], "verified"))
+    return Layout(Path(cache), repo, revision, Path(host.places()[0], "verified"))
 
 
 def _is_whole(blob: Path, file: _File) -> bool:

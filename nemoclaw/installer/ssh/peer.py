@@ -84,7 +84,7 @@ class Peer(Node):
         return read_report(self.call(host.report))
 
     def places(self) -> Places:
-        return Places(*self.call(host.linux_places))
+        return Places(*self.call(host.places))
 
     def docker(self, endpoint: str) -> "APIClient":
         from nemoclaw.installer.ssh.docker_api import client_for

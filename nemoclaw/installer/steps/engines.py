@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nemoclaw.errors import Failed
 from nemoclaw.installer.claims import Claim, Folder
-from nemoclaw.installer.downloads import archives, disk, transfer
+from nemoclaw.installer.downloads import disk, transfer
 from nemoclaw.installer.processes import Slot, log_tail
 from nemoclaw.installer.steps.step import Context, Needs, Progress, Space, Step
 from nemoclaw.serving.plan import Archive, CondaPackage, LocalArchive
@@ -98,8 +98,10 @@ class InstallArchive(InstallEngine):
         for file in self.sizes:
             transfer.fetch(file.url, self.path(file), file.sha256, file.size, progress.watch(total, fetched))
             fetched += self.path(file).stat().st_size
+        from nemoclaw.installer.downloads.archives import unpack
+
         progress.phase("unpacking")
-        archives.unpack([self.path(file) for file in self.sizes], self.folder, progress.watch(fetched))
+        unpack([self.path(file) for file in self.sizes], self.folder, progress.watch(fetched))
 
 
 class InstallConda(InstallEngine):

@@ -5,11 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import psutil
-
 from nemoclaw.errors import Failed, Refused
 from nemoclaw.installer.adapters.ollama.api import Daemon
-from nemoclaw.installer.processes import listener
 from nemoclaw.installer.steps.step import Context, Progress, Step
 from nemoclaw.serving.materializers.ollama import settings_of
 from nemoclaw.serving.versions import at_least
@@ -48,6 +45,10 @@ class FindDaemon(Step):
 
 def store_of(daemon: Daemon) -> str | None:
     """No route tells it, and the shell's OLLAMA_MODELS need not be the daemon's."""
+    import psutil
+
+    from nemoclaw.installer.process_table import listener
+
     with suppress(psutil.Error, KeyError):
         process = listener(urlsplit(daemon.url).port or 80)
         if process and "ollama" in process.name():
