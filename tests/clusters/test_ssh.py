@@ -113,8 +113,18 @@ def test_a_login_script_may_print(a, b):
 
 REFUSED = {
     "unknown key": ("StrictHostKeyChecking no", "ssh-keygen -R b", "host_key_unknown", "SHA256:"),
-    "revoked key": ("", "sed -i 's/^b \\(.*\\)/&\\n@revoked * \\1/' .ssh/known_hosts", "host_key_revoked", "known_hosts"),
-    "authority only": ("", "sed -i 's/^b /@cert-authority b /' .ssh/known_hosts", "ssh_unsupported", "@cert-authority"),
+    "revoked key": (
+        "",
+        "sed -i 's/^b \\(.*\\)/&\\n@revoked * \\1/' .ssh/known_hosts",
+        "host_key_revoked",
+        "known_hosts",
+    ),
+    "authority only": (
+        "",
+        "sed -i 's/^b /@cert-authority b /' .ssh/known_hosts",
+        "ssh_unsupported",
+        "@cert-authority",
+    ),
     "revocation file": ("RevokedHostKeys ~/revoked", "", "ssh_unsupported", "RevokedHostKeys"),
     "bad option": ("Hots b", "", "ssh_config_invalid", "hots"),
     "no key": ("", ELSEWHERE, "ssh_denied", "ssh-copy-id b"),
@@ -122,7 +132,7 @@ REFUSED = {
     "passphrase": ("", LOCKED, "ssh_key_unusable", "ssh-add"),
     "no sshd": (f"HostName {DEAD_END}", "", "peer_unreachable", "refused"),
     "unknown jump": ("Host b\n ProxyJump a", "ssh-keygen -R a", "peer_unreachable", "Host key verification"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("config", "setup", "code", "words"), REFUSED.values(), ids=REFUSED)

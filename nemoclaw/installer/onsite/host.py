@@ -14,12 +14,6 @@ TAKEN = "is taken"
 _DOCKER_SECONDS = 60
 
 
-def report() -> dict[str, object]:
-    from nemoclaw.readiness.producer import produce_report
-
-    return produce_report().to_json()
-
-
 def identity() -> str:
     """The same under every name of one running machine; clones of one disk image differ."""
     boot = Path("/proc/sys/kernel/random/boot_id")

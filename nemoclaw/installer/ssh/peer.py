@@ -5,6 +5,7 @@ import hashlib
 import json
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from nemoclaw.installer.ssh.link import Link
 
 _ANSWER_BYTES = 1 << 24
+_RETRY_SECONDS = 30
 _KINDS = {kind.exit_code: kind for kind in (Failed, Refused, Inconclusive)}
 
 
@@ -33,6 +35,7 @@ class Peer(Node):
         self._connecting = threading.Lock()
         self._link: Link | None = None
         self._failure: NemoclawError | None = None
+        self._retry_at = 0.0
         self._host_key: str | None = None
 
     @property
@@ -81,7 +84,9 @@ class Peer(Node):
                 other._link.close()
 
     def report(self) -> Report:
-        return read_report(self.call(host.report))
+        from nemoclaw.installer.onsite import reporting
+
+        return read_report(self.call(reporting.report))
 
     def places(self) -> Places:
         return Places(*self.call(host.places))
@@ -92,15 +97,15 @@ class Peer(Node):
         return client_for(self._connected, endpoint)
 
     def _connected(self) -> "Link":
-        """A lost link is made anew. Once that fails it is not tried again, so one wait serves all callers."""
+        """A lost link is made anew. A failure to do so stands for a while: one wait serves all callers."""
         with self._connecting:
-            if self._failure:
+            if self._failure and time.monotonic() < self._retry_at:
                 raise self._failure
             if self._link is None or self._link.lost:
                 try:
                     self._link = self._connect()
                 except NemoclawError as error:
-                    self._failure = error
+                    self._failure, self._retry_at = error, time.monotonic() + _RETRY_SECONDS
                     raise
             return self._link
 
