@@ -34,15 +34,13 @@ class RelayWeights(Step):
         self._place = weights.cache, weights.repo, weights.revision
 
     def check(self) -> None:
-        if any(self._lacking(self.source.files).values()):
+        if self._missing_bytes():
             self.node.call(far.require_writable, self._place)
             with self._peer.at(self.rail):
                 pass
 
     def needs(self) -> Needs:
-        files = self.source.known_files
-        missing = sum(self._lacking(files).values()) if files else self.weights.download_bytes
-        return Needs(space=(Space(self.weights.cache, missing),))
+        return Needs(space=(Space(self.weights.cache, self._missing_bytes()),))
 
     def claims(self) -> Iterator[Claim]:
         if not self.done():
@@ -91,6 +89,10 @@ class RelayWeights(Step):
     def _peer(self) -> Peer:
         assert isinstance(self.node, Peer)
         return self.node
+
+    def _missing_bytes(self) -> int:
+        files = self.source.known_files  # the hub is the head's to ask
+        return sum(self._lacking(files).values()) if files else self.weights.download_bytes
 
     def _lacking(self, files: tuple[HubFile, ...]) -> dict[str, int]:
         return dict(self.node.call(far.lacking, self._place, [astuple(file) for file in files]))
