@@ -54,6 +54,7 @@ def survey(
                 report=report,
                 age_seconds=time.monotonic() - ended,
                 group="workers" if surveyed else "head",
+                host_key=nodes[name].host_key,
                 held=Held(gpus.get(name), holding.gpu_bytes, holding.system_bytes),
             )
         )

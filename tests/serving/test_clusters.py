@@ -1,5 +1,8 @@
 """The packaged cluster presets: when each is chosen, and what each node is then to run."""
 
+import json
+import subprocess
+
 import pytest
 from msgspec.structs import replace
 
@@ -157,6 +160,25 @@ def test_the_ray_scripts_are_the_same_whatever_the_nodes_say():
     (_, usual), (_, renamed) = planned(DUAL_STATION), planned(DUAL_STATION, other)
     assert [it.command[0] for it in usual] == [it.command[0] for it in renamed]
     assert [it.command[2] for it in renamed] == ["10.9.0.1"] * 2
+
+
+@pytest.mark.parametrize(
+    ("gpus", "outcome"),
+    [
+        (2, (0, "two words; $HOME\n", "")),
+        (1, (1, "", "TimeoutError: The worker's GPU did not join Ray within 0 s.\n")),
+    ],
+)
+def test_the_head_serves_only_once_both_gpus_have_joined_and_keeps_its_key(tmp_path, gpus, outcome):
+    _, (head, _) = planned(DUAL_STATION)
+    (tmp_path / "ray").write_text(f'#!/bin/sh\n[ "$1" = start ] || echo " 0.0/{gpus}.0 GPU"\n')
+    (tmp_path / "ray").chmod(0o755)
+    argv = [*head.entrypoint, *head.command[:3], "0", "echo", "two words; $HOME"]
+    environment = {"HOME": tmp_path, "PATH": f"{tmp_path}:/usr/bin:/bin"}
+    done = subprocess.run(argv, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == outcome
+    kept = json.loads((tmp_path / ".config/vllm/ray_non_carry_over_env_vars.json").read_text())
+    assert {"VLLM_API_KEY", "NCCL_SOCKET_IFNAME", "NCCL_IB_HCA", "UCX_NET_DEVICES"} <= set(kept)
 
 
 def test_a_cluster_takes_no_extra_arguments():

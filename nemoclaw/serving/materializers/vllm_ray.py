@@ -40,7 +40,7 @@ head=$1 patience=$2
 shift 2
 wait_for() {{
   until "$1" >/dev/null 2>&1; do
-    if ((SECONDS > patience)); then echo "ERROR: $2 within $patience s." >&2; exit 1; fi
+    if ((SECONDS > patience)); then echo "TimeoutError: $2 within $patience s." >&2; exit 1; fi
     sleep 0.1
   done
 }}
