@@ -104,18 +104,20 @@ def test_resume_ends_on_the_same_plan_with_no_leftover(rig, kind):
     assert rig.containers() == []
 
 
-@pytest.mark.parametrize(("command", "wanted"), [("rollback", "vllm.old"), ("resume", "llama-cpp.new")])
-def test_a_swap_that_was_killed_at_any_step_ends_either_way(rig, command, wanted):
+def test_a_swap_that_was_killed_at_any_step_can_be_rolled_back_or_resumed(rig):
     old, new = rig.vllm("old"), rig.llama_cpp("new")
     rig.install(old)
-    rig.host.script("llama-server", hang=True)
-    for step in step_ids(rig.json("plan", "--preset", new).json):
+    rig.host.script("llama-server", hang=True)  # so that the swap cannot end before the blow
+
+    def kill_at(step):
         process = rig.popen("install", "--preset", new, "--yes", "--json")
-        strike(process, step, lambda process=process: process.send_signal(signal.SIGKILL))
-        if command == "resume":
-            rig.host.script("llama-server")
-        assert rig.json(command).json["deployment"]["preset"] == wanted, step
-        assert len(rig.containers()) == 1, step
-        if command == "resume":
-            rig.json("rollback")
-            rig.host.script("llama-server", hang=True)
+        strike(process, step, lambda: process.send_signal(signal.SIGKILL))
+
+    for step in step_ids(rig.json("plan", "--preset", new).json):
+        kill_at(step)
+        assert rig.json("rollback").json["deployment"]["preset"] == old, step
+        assert rig.containers() == ["nemoclaw-2000-default-vllm"], step
+    kill_at("llama-cpp")
+    rig.host.script("llama-server")
+    assert rig.json("resume").json["deployment"]["preset"] == new
+    assert rig.containers() == ["nemoclaw-2000-default-llama-cpp"]

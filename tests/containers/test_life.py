@@ -1,8 +1,14 @@
 """A container deployment's life, on real Docker with the stand-in engine."""
 
+import itertools
+import json
+
 import pytest
 
-from tests.containers.support import GIB, LABEL, UUID
+from tests.containers.support import GIB, LABEL, STATE, UUID
+from tests.lab.lab import OUTSIDE
+from tests.lab.namespace import wait_for
+from tests.standins.hub import Fault
 
 pytestmark = pytest.mark.lab
 
@@ -52,3 +58,122 @@ def test_llama_cpp_is_hardened_and_holds_more_than_its_weights(rig):
     assert rig.json("install").acted == {"verify"}
     rig.json("uninstall", "--yes")
     assert rig.host.docker("volume", "ls", "--quiet") == ""  # the key was in one
+
+
+def test_a_stop_outlasts_docker_and_a_running_one_comes_back(rig):
+    rig.install(rig.vllm("one"))
+    key = rig.key()
+    rig.host.restart_docker()
+    wait_for(lambda: rig.status(expect=None)["healthy"], 120)
+
+    rig.json("stop")
+    rig.host.restart_docker()
+    assert (rig.containers(), rig.status(expect=1)["state"]) == ([], "stopped")
+    assert "Starting vLLM server" in rig.run("logs").stdout
+    assert rig.json("start").acted == {"vllm", "wait", "verify"}
+    assert rig.key() == key
+
+    # A key that the user has replaced reaches the engine with the next start.
+    rig.host.write(f"{STATE}/default/run/key", "a-key-of-my-own\n", mode=0o600)
+    assert not rig.status(expect=1)["healthy"]
+    assert "vllm" in rig.json("start").acted
+
+
+def test_following_the_log_shows_each_line_once_and_ends_with_the_engine(rig):
+    rig.install(rig.vllm("one"))
+    with rig.popen("logs", "--follow", "-n", "1") as following:
+        lines = [following.stdout.readline()]
+        rig.host.script(die="cuda_oom")
+        wait_for(lambda: rig.container()["RestartCount"])
+        lines += itertools.takewhile(lambda line: "initialization failed" not in line, following.stdout)
+        rig.json("stop")
+    assert len(set(lines)) == len(lines)
+    assert "CUDA out of memory" in lines[-1]
+
+
+def test_a_failed_replacement_brings_the_old_one_back(rig):
+    old, new = rig.vllm("old"), rig.vllm("new")
+    rig.install(old)
+    first = rig.container()["Id"]
+
+    rig.lab.hub.faults["model.safetensors"] = [Fault(corrupt=True, forever=True)]
+    assert rig.install(new, expect=1).error["code"] == "download_corrupt"
+    assert rig.container()["Id"] == first  # it served all the while
+
+    rig.lab.hub.faults.clear()
+    rig.host.script("lab/new", die="no_cache_memory")
+    error = rig.install(new, expect=1).error
+    assert (error["cause"], error["rolledBackTo"]) == ("weights_too_large", old)
+    assert rig.status()["preset"] == old
+    assert rig.container()["HostConfig"]["RestartPolicy"]["Name"] == "unless-stopped"
+    assert "No available memory" in rig.run("logs").stdout
+
+
+def test_deployments_run_side_by_side_and_share_their_downloads(rig):
+    preset = rig.vllm("one")
+    rig.install(preset)
+    second = rig.install(preset, "--name", "second")
+    assert second.json["deployment"]["endpoint"]["url"] == "http://127.0.0.1:8001/v1"
+    assert not second.acted & {"image", "weights"}
+    rig.json("uninstall", "--purge", "--yes")
+    assert rig.containers() == ["nemoclaw-2000-second-vllm"]
+    assert rig.status()["name"] == "second"
+
+
+def test_what_is_not_ours_is_never_touched(rig):
+    preset, image, name = rig.vllm("one"), rig.lab.image("engine"), "nemoclaw-2000-default-vllm"
+    theirs = rig.host.docker("run", "--detach", "--name", name, "--entrypoint", "sleep", image, "1000")
+    assert rig.install(preset, expect=2).error["code"] == "container_name_taken"
+    rig.host.docker("rename", name, "theirs")
+    rig.install(preset)
+    rig.host.docker("rm", "--force", name)
+    rig.host.docker("rename", "theirs", name)
+    assert rig.status(expect=1)["state"] == "down"
+    rig.json("stop")
+    rig.json("uninstall", "--purge", "--yes")
+    assert (rig.container()["Id"], rig.container()["State"]["Running"]) == (theirs, True)
+    assert rig.host.docker("image", "inspect", image)
+
+
+def test_uninstall_needs_no_state_file_and_finishes_once_docker_is_back(rig):
+    preset = rig.vllm("one")
+    rig.install(preset)
+    rig.host.write(f"{STATE}/default/state.json", "{")
+    rig.json("uninstall", "--yes")
+    assert rig.containers() == []
+
+    rig.install(preset)
+    rig.host.stop_docker()
+    assert rig.json("uninstall", "--yes", expect=1).error["code"] == "uninstall_unfinished"
+    rig.host.start_docker()
+    rig.json("uninstall", "--purge", "--yes")
+    assert rig.containers() == []
+
+
+def test_no_secret_is_shown_or_stored_outside_its_file(rig):
+    token, password = "hf_canaryCanaryCanary0123456789", "canary-password"
+    rig.lab.hub.token = rig.environment["HF_TOKEN"] = token
+    rig.environment["https_proxy"] = rig.environment["http_proxy"] = f"http://me:{password}@127.0.0.1:9"
+    rig.environment["no_proxy"] = OUTSIDE
+    rig.host.write(".docker/config.json", json.dumps({"proxies": {"default": {"httpProxy": password}}}))
+    rig.host.script(print_environment=True)
+    one, two = rig.vllm("one", recipe=rig.component()), rig.llama_cpp("two")
+
+    results = [rig.run("install", "--preset", one, "--yes"), rig.install(two, "--name", "two")]
+    found = [rig.host.inspect(name) for name in rig.containers()]
+    seen = [
+        rig.host.run(["ps", "axww"]).stdout,
+        *(json.dumps([it["Config"]["Labels"], it["Args"]]) for it in found),
+    ]
+    assert token not in json.dumps(found)
+    assert password not in json.dumps(found)
+    results += [rig.json("status"), rig.json("plan"), rig.run("logs"), rig.json("stop")]
+    rig.host.script(print_environment=True, die="unexplained")
+    results += [rig.json("start", expect=1), rig.json("logs"), rig.json("status", expect=1)]
+    assert "VLLM_API_KEY=***" in results[-2].stdout
+
+    files = (path for path in rig.host.path(".").rglob("*") if path.is_file() and ".docker" not in path.parts)
+    seen += [path.read_text(errors="replace") for path in files if path.name != "key"]
+    seen += [result.stdout + result.stderr for result in results]
+    for secret in (token, password, rig.key(), rig.key("two")):
+        assert not [text for text in seen if secret in text]

@@ -39,7 +39,7 @@ _COMPLAINTS = (
         "Run `docker login {registry}` again: the saved key may have expired.",
     ),
     (
-        r"access denied|denied:|forbidden|(status|HTTP|code):? 403",
+        r"(?<!permission )denied|forbidden|(status|HTTP|code):? 403",
         "registry_forbidden",
         "does not let your account have the image",
         "Accept the image's terms on {registry}, or log in with a key that may read it.",
@@ -110,8 +110,10 @@ class Source:
                 # A late failure is an event under HTTP 200.
                 if words := (event.get("errorDetail") or {}).get("message") or event.get("error"):
                     raise self.daemon.refusal(words)
+                before = layers.fetched_bytes
                 if layers.advanced_by(event):
-                    watch.progress(sum(layers.fetched.values()))
+                    if layers.fetched_bytes != before:
+                        watch.progress(layers.fetched_bytes)
                     phase("unpacking" if layers.unpacking else "downloading")
                 limit = watch.patience.silence * (_UNPACK_SILENCE if layers.unpacking else _DOWNLOAD_SILENCE)
                 if time.monotonic() - layers.moved > limit:
@@ -161,10 +163,14 @@ class _Layers:
     """How far a pull is. A repeated figure is no progress, however often Docker sends it."""
 
     def __init__(self) -> None:
-        self.fetched: dict[str, int] = {}
+        self._fetched: dict[str, int] = {}
         self.moved = time.monotonic()
         self._totals: dict[str, int] = {}
         self._states: dict[str, tuple[str, object]] = {}
+
+    @property
+    def fetched_bytes(self) -> int:
+        return sum(self._fetched.values())
 
     @property
     def unpacking(self) -> bool:
@@ -176,9 +182,9 @@ class _Layers:
             return False
         self._states[layer], self.moved = (status, detail), time.monotonic()
         if status == "Downloading":
-            self.fetched[layer], self._totals[layer] = detail.get("current", 0), detail.get("total", 0)
+            self._fetched[layer], self._totals[layer] = detail.get("current", 0), detail.get("total", 0)
         elif status in _FETCHED and layer in self._totals:
-            self.fetched[layer] = self._totals[layer]
+            self._fetched[layer] = self._totals[layer]
         return True
 
 
