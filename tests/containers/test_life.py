@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.containers.support import GIB, LABEL, STATE, UUID
+from tests.faults import strike
 from tests.lab.lab import OUTSIDE
 from tests.lab.namespace import wait_for
 from tests.standins.hub import Fault
@@ -177,3 +178,18 @@ def test_no_secret_is_shown_or_stored_outside_its_file(rig):
     seen += [result.stdout + result.stderr for result in results]
     for secret in (token, password, rig.key(), rig.key("two")):
         assert not [text for text in seen if secret in text]
+
+
+def test_an_install_locks_out_only_changes_and_only_while_it_lives(rig):
+    rig.host.script(start_seconds=6000)
+    process = rig.popen("install", "--preset", rig.vllm("one"), "--yes", "--json")
+
+    def look_then_kill():
+        assert rig.json("stop", expect=2).error["code"] == "deployment_busy"
+        assert rig.status(expect=1)["state"] == "unfinished"
+        assert "Loading" in rig.run("logs").stdout
+        process.kill()
+
+    strike(process, "wait", look_then_kill, lambda event: event["event"] == "phase")
+    rig.json("uninstall", "--yes")
+    assert rig.containers() == []
