@@ -134,6 +134,8 @@ def _ask(home: Home, installation: Installation, deep: bool) -> Status:
         if error.code == "engine_silent" and adapter and adapter.busy():
             message = "The engine is working, but had no turn for our request."
             return _status(home, installation, "busy", message, "Wait, or use `nemoclaw status --deep`.")
+        if error.code == "docker_unreachable":  # neither `stop` nor `start` could work
+            return _status(home, installation, "down", error.message, error.hint)
         down = error.code in {"engine_died", "engine_unreachable"}
         hint = "Run `nemoclaw start`." if down else "Run `nemoclaw stop`, then `nemoclaw start`."
         return _status(home, installation, "down" if down else "unhealthy", error.message, hint)

@@ -31,7 +31,6 @@ _WEATHER = {
 _TOOL_REQUEST = {
     "messages": [{"role": "user", "content": "Weather in Paris?"}],
     "tools": [{"type": "function", "function": _WEATHER}],
-    "max_tokens": 1024,  # room for a model that thinks first
 }
 
 
@@ -142,9 +141,11 @@ def require_refusal(context: Context, old_key: str | None, timeout: float) -> No
 
 
 def _require_tool_call(context: Context, timeout: float) -> None:
+    # Room for a model that thinks first; vLLM refuses a limit that the context cannot hold.
+    request = _TOOL_REQUEST | {"max_tokens": min(1024, context.plan.endpoint.context_tokens // 2)}
     # Agents leave the choice to the model, so that must be accepted; a model that declines is then made to.
     for choice in ("auto", "required"):
-        answer = _ask(context, _TOOL_REQUEST | {"tool_choice": choice}, timeout)
+        answer = _ask(context, request | {"tool_choice": choice}, timeout)
         match _message(answer):
             case {"tool_calls": [{"function": {"name": "get_weather", "arguments": str(text)}}, *_]}:
                 if "city" in local_http.Answer(200, text.encode()).json:

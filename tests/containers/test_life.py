@@ -145,6 +145,7 @@ def test_uninstall_needs_no_state_file_and_finishes_once_docker_is_back(rig):
 
     rig.install(preset)
     rig.host.stop_docker()
+    assert "Start Docker" in rig.status(expect=1)["hint"]
     assert rig.json("uninstall", "--yes", expect=1).error["code"] == "uninstall_unfinished"
     rig.host.start_docker()
     rig.json("uninstall", "--purge", "--yes")
