@@ -1,5 +1,6 @@
 """Asks every node about its rails, all at once and in two rounds, and has the answers judged."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -18,11 +19,15 @@ from nemoclaw.serving.resolver import matcher_for
 from nemoclaw.serving.snapshot import subject_digest
 from nemoclaw.serving.survey import Survey
 from nemoclaw.serving.topologies.changes import changes
+from nemoclaw.serving.topologies.cluster import Cluster
 from nemoclaw.serving.topologies.judging import QUALIFICATIONS, Verdict, artifact_of, judge_links, judge_ports
 from nemoclaw.serving.topologies.links import Link
 from nemoclaw.serving.topologies.observed import Attempt, NodeFabric
 
 Answer = TypeVar("Answer")
+
+_FRESH_SECONDS = 5
+_qualified_at: dict[Cluster, float] = {}
 
 _REPLAN = (
     "Run `nemoclaw install`: it keeps your choices, reuses every download, and plans for them as they are."
@@ -47,10 +52,17 @@ def qualify_again(saved: Installation, survey: Survey, nodes: Mapping[str, Node]
         raise Refused(
             "cluster_changed", f"These are not the machines that the plan was made for: {how}.", _REPLAN
         )
-    return replace(survey, topologies=(artifact_of(confirm_rails(saved.plan, nodes), machines),))
+    return replace(survey, topologies=(artifact_of(_as_planned(saved.plan, nodes), machines),))
 
 
-def confirm_rails(plan: Plan, nodes: Mapping[str, Node]) -> Verdict:
+def confirm_rails(plan: Plan, nodes: Mapping[str, Node]) -> None:
+    """For the moment of a launch: a download may have taken hours, or the plan be an older one."""
+    then = _qualified_at.get(cluster_of(plan))
+    if then is None or time.monotonic() - then > _FRESH_SECONDS:
+        _as_planned(plan, nodes)
+
+
+def _as_planned(plan: Plan, nodes: Mapping[str, Node]) -> Verdict:
     """With a GID index or an MTU that has moved, NCCL does not fail: it hangs."""
     planned = cluster_of(plan)
     (verdict,) = _examine([planned.qualification], {it.node: nodes[it.node] for it in planned.members})
@@ -81,7 +93,9 @@ def _examine(ids: Sequence[str], nodes: Mapping[str, Node]) -> list[Verdict]:
         return dict(zip(links[name], _ask(nodes[name], list[Attempt], try_links, ends), strict=True))
 
     attempts = {link: found for answers in side_by_side(attempt, links) for link, found in answers.items()}
-    return [judge_links(verdict, attempts) for verdict in verdicts]
+    verdicts = [judge_links(verdict, attempts) for verdict in verdicts]
+    _qualified_at.update({it.cluster: time.monotonic() for it in verdicts if it.cluster})
+    return verdicts
 
 
 def _ask(node: Node, shape: type[Answer], function: Callable[..., Any], *arguments: object) -> Answer:

@@ -43,9 +43,8 @@ def wanted(verdict: Verdict, matcher: Matcher) -> str:
 def found(verdict: Verdict, matcher: Matcher) -> str:
     requirement, reading, snapshot = verdict.requirement, verdict.found, matcher.snapshot
     if requirement.topology_qualification:
-        return " ".join(reading.value or ()) or (
-            "no peer was named" if len(snapshot.nodes) == 1 else reading.state
-        )
+        untried = "no peer was named" if len(snapshot.nodes) == 1 else "their rails were not tried"
+        return " ".join(reading.value or ()) or (untried if reading.state == "absent" else reading.state)
     if reading.state in _STATES:
         words = _STATES[reading.state]
     elif requirement.fact:
@@ -62,7 +61,7 @@ def found(verdict: Verdict, matcher: Matcher) -> str:
 
 def why_not(match: Match, matcher: Matcher) -> str:
     verdict = gravest(match)
-    return f"needs {wanted(verdict, matcher)}; {found(verdict, matcher)}"
+    return f"needs {wanted(verdict, matcher)}; {found(verdict, matcher).removesuffix('.')}"
 
 
 def _operand(operator: str, operand: Any, value_type: str | None) -> str:

@@ -25,14 +25,18 @@ def refused(user, command, code):
     return error
 
 
+def move_gid(host):
+    move = 'cd "$0"; for it in gids gid_attrs/types gid_attrs/ndevs; do mv $it/3 $it/4; done'
+    host.run(["sh", "-ec", move, "/sys/class/infiniband/roceP2p1s0f0/ports/1"], user="root")
+
+
 def test_a_moved_gid_index_or_mtu_stops_a_start_and_install_plans_anew(user):
     user.json("stop")
     user.worker.ip("link set enp1s0f0np0 mtu 1500")
     assert "enp1s0f0np0 on b has MTU 1500" in refused(user, "start", "topology_unqualified")["message"]
     user.worker.ip("link set enp1s0f0np0 mtu 9000")
 
-    move = 'cd "$0"; for it in gids gid_attrs/types gid_attrs/ndevs; do mv $it/3 $it/4; done'
-    user.worker.run(["sh", "-ec", move, "/sys/class/infiniband/roceP2p1s0f0/ports/1"], user="root")
+    move_gid(user.worker)
     for command in ("start", "resume"):
         error = refused(user, command, "topology_changed")
         assert "GID index of enP2p1s0f0np0 on b is 4, and was 3" in error["message"]
@@ -44,6 +48,14 @@ def test_a_moved_gid_index_or_mtu_stops_a_start_and_install_plans_anew(user):
     serving = user.running()
     refused(user, "rollback", "topology_changed")
     assert user.running() == serving
+
+
+def test_a_failed_install_does_not_go_back_to_a_plan_for_other_rails(user):
+    move_gid(user.worker)
+    user.host.script(die="cuda_oom")
+    error = user.json("install", "--yes", expect=1).error
+    assert "back failed too: The rails have changed" in error["message"]
+    assert user.running() == [[], []]
 
 
 def test_another_machine_under_the_peers_name_is_refused(user):

@@ -55,6 +55,7 @@ REFUSALS = {
     "express and a bad rail": (BAD_STATIONS, {"alias": "express"}, "cx8a on b has MTU 1500", "mtu 9000"),
     "three": (survey(SPARK, SPARK, SPARK), {}, "No preset serves on 3 nodes.", "1 or 2 or 8 nodes"),
     "seven": (survey(*[SPARK] * 7), {"preset": EIGHT_SPARKS}, "count of 8; found 7", "Name 7 other machines"),
+    "saved reports": (survey(SPARK, SPARK), {"preset": DUAL_SPARK}, "their rails were not tried.", ""),
     "no peer": (survey(SPARK), {"preset": DUAL_SPARK}, "count of 2; found 1", "Name 1 other machine with"),
     "one host's preset": (SURVEYS[DUAL_SPARK], {"preset": SINGLE}, "count of 1; found 2", DUAL_SPARK),
     "the other pair": (SURVEYS[DUAL_SPARK], {"preset": DUAL_STATION}, "a DGX Station", DUAL_SPARK),
@@ -70,6 +71,7 @@ def test_a_named_peer_never_ends_in_a_single_host(machines, intent, message, hin
     error = refusal(select, machines, asking(**intent))
     assert error.code == "no_preset_fits"
     assert message in error.message
+    assert ".." not in error.message
     assert hint in error.hint
 
 

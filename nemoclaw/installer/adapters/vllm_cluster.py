@@ -1,6 +1,5 @@
 """Applies vLLM plans across nodes: weights go on from the head, and the ranks live and die together."""
 
-import time
 from collections.abc import Sequence
 
 from nemoclaw.installer.adapters.legacy import StopLegacy
@@ -12,10 +11,6 @@ from nemoclaw.installer.steps.step import Context, Progress, Step
 from nemoclaw.installer.steps.weights import FetchWeights
 from nemoclaw.serving.materializers.vllm_cluster import cluster_of
 from nemoclaw.serving.plan import Weights
-
-# Every command that launches qualifies the rails just as it first opens the plan.
-_QUALIFIED_AT = time.monotonic()
-_FRESH_SECONDS = 5
 
 
 class LineUp(Step):
@@ -29,10 +24,9 @@ class LineUp(Step):
         return all(side_by_side(RunContainer.done, self.ranks))
 
     def apply(self, progress: Progress) -> None:
-        if time.monotonic() - _QUALIFIED_AT > _FRESH_SECONDS:  # the download may have taken hours
-            from nemoclaw.installer.qualifying import confirm_rails
+        from nemoclaw.installer.qualifying import confirm_rails
 
-            confirm_rails(self.context.plan, self.context.nodes)
+        confirm_rails(self.context.plan, self.context.nodes)
         side_by_side(RunContainer.undo, self.ranks)
 
 
