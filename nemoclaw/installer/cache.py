@@ -14,6 +14,7 @@ from nemoclaw.installer.claims import Claim, Folder, Scaffold, together
 from nemoclaw.installer.folders import Home, data_root, homes
 from nemoclaw.installer.lock import locked
 from nemoclaw.installer.node import connect
+from nemoclaw.installer.stock import Stocked
 from nemoclaw.records import Record
 
 
@@ -33,9 +34,11 @@ def inventory() -> list[Item]:
     """The largest first. What was claimed and never made is there too, with no bytes."""
     held = {home: ledger.claims_of(home) for home in homes()}
     uses: dict[Claim, list[Use]] = defaultdict(list)
+    imported = {claim for claims in held.values() for claim in claims if isinstance(claim, Stocked)}
     for home, claims in held.items():
         for use, needed in _needs(home, claims):
-            for claim in needed:
+            # An unfinished install may be about to take them, where nothing can be fetched again.
+            for claim in {*needed, *(imported if use.role == "pending" else ())}:
                 uses[claim].append(use)
     groups: dict[tuple[str, tuple[Use, ...]], list[Claim]] = defaultdict(list)
     for claim in dict.fromkeys(claim for claims in held.values() for claim in claims):

@@ -10,8 +10,20 @@ from nemoclaw.installer.boot.claim import BootUnit
 from nemoclaw.installer.claims import CachedFile, Claim, Folder, PeerFile, Scaffold
 from nemoclaw.installer.containers.claims import Containers, PulledImage, Volume
 from nemoclaw.installer.folders import Home, homes, write_private
+from nemoclaw.installer.stock import Stocked
 
-_Kinds = Containers | PulledImage | Volume | Folder | Scaffold | CachedFile | PeerFile | OllamaTag | BootUnit
+_Kinds = (
+    Stocked
+    | Containers
+    | PulledImage
+    | Volume
+    | Folder
+    | Scaffold
+    | CachedFile
+    | PeerFile
+    | OllamaTag
+    | BootUnit
+)
 _writing = threading.Lock()
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nemoclaw.errors import Failed, Inconclusive, Refused
-from nemoclaw.installer import state
+from nemoclaw.installer import state, stock
 from nemoclaw.installer.applying import open_installation
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.loop import beside
@@ -191,6 +191,7 @@ def _site(
         places=places,
         hub_access=not selection.recipe.spec.model.gated or _hub_access(selection, places[head.id].hub_cache),
         installed=sticky.plan if sticky else None,
+        imported=stock.held(),
         our_engines=frozenset(plan.engine_url for plan in plans if plan.unguarded.head.services),
     )
     asked = intent.port_for(adapter.backend)

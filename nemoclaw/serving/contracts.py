@@ -31,6 +31,7 @@ class Site(Struct, frozen=True, kw_only=True):
     python: str = "python3"
     installed: Plan | None = None  # the deployment's present plan, whose engine source is kept
     our_engines: frozenset[str] = frozenset()  # the URLs of the engines that we started, under any name
+    imported: frozenset[str] = frozenset()  # the hashes of the files that bundles have brought
 
 
 class Order(Struct, frozen=True):

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from nemoclaw.records import Record, digest_of
-from nemoclaw.serving.specs import ModelFile, ReleaseFile
+from nemoclaw.serving.specs import CondaFile, ModelFile, ReleaseFile
 
 PLAN_SCHEMA_VERSION = 1
 API_KEY = "api-key"  # the secret handle of the key that the engine takes
@@ -56,9 +56,8 @@ class Archive(Record, frozen=True, tag="archive", tag_field="kind"):
 class CondaPackage(Record, frozen=True, tag="conda", tag_field="kind"):
     title: str
     folder: str
-    tool: str
-    spec: str
-    download_bytes: int
+    tool: str | None  # None where the packages were imported
+    files: tuple[CondaFile, ...]
 
 
 class Image(Record, frozen=True, tag="image", tag_field="kind"):

@@ -60,12 +60,23 @@ class Release(Record, frozen=True):
     files: tuple[ReleaseFile, ...]
 
 
+class CondaFile(Record, frozen=True):
+    file: Annotated[str, Meta(pattern=r"^[\w.-]+-[\w.]+-\w+\.conda$", description="NAME-VERSION-BUILD.conda")]
+    size: Count
+    sha256: Sha256
+
+    @property
+    def spec(self) -> str:
+        return "=".join(self.file.removesuffix(".conda").rsplit("-", 2))
+
+
 class CondaBuild(Record, frozen=True):
+    """An engine and all its dependencies. An import only unpacks them, so none may name its own prefix."""
+
     version: str
-    build: str
     os: Literal["linux", "darwin"]
     architectures: tuple[Architecture, ...]
-    download_bytes: Count
+    packages: Annotated[tuple[CondaFile, ...], Meta(min_length=1)]
 
 
 class Component(Record, frozen=True):

@@ -56,7 +56,7 @@ def test_express_under_docker_desktop_runs_nothing_inside_wsl():
 def test_the_starter_takes_the_conda_build_and_four_files():
     plan = plan_for(LINUX | {"host.toolchain.conda": "/bin/micromamba"}, NO_GPU, {"preset": "ollama.starter"})
     engine, weights = plan.head.artifacts
-    assert engine.spec == "ollama=0.24.0=cpu_hacd46da_0"
+    assert engine.files[0].spec == "ollama=0.24.0=cpu_hacd46da_0"
     assert (len(weights.files), plan.endpoint.context_tokens) == (4, 8192)
 
 

@@ -1,16 +1,29 @@
 """`nemoclaw cache`."""
 
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from nemoclaw.cli import screen
-from nemoclaw.cli.session import Session, ask, command_of, interactive, yes_option
+from nemoclaw.cli.completing import preset_ids
+from nemoclaw.cli.network import limit_option
+from nemoclaw.cli.progress import drawing
+from nemoclaw.cli.session import Session, ask, command_of, interactive, name_option, naming, yes_option
 from nemoclaw.installer import cache, lifecycle
+from nemoclaw.installer.downloads.watch import RateLimit
 from nemoclaw.installer.folders import homes
+from nemoclaw.installer.loop import Run
 from nemoclaw.units import size
 
+if TYPE_CHECKING:
+    from nemoclaw.installer.bundles.carrying import Carried
+
+_PLATFORMS = ("linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64")
+_no_question = click.option(
+    "--yes", "-y", is_flag=True, expose_value=False, help="Not needed: nothing is asked."
+)
 _ROLES = {
     "current": "{}",
     "pending": "the unfinished install of {}",
@@ -65,6 +78,76 @@ def prune(session: Session, yes: bool) -> None:
         screen.say(f"Freed {size(_total(shown))}." if shown else "There is nothing to prune.")
 
 
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--preset", required=True, metavar="ID", shell_complete=preset_ids, help="The preset to carry.")
+@click.option(
+    "--platform",
+    type=click.Choice(_PLATFORMS, case_sensitive=False),
+    metavar="OS/ARCH",
+    help="The other machine's, such as linux/arm64 (default: the preset's, else this one's).",
+)
+@click.option("--no-engine", is_flag=True, help="Leave out Ollama, for a machine that has it.")
+@limit_option
+@_no_question
+def export(
+    session: Session,
+    folder: Path,
+    preset: str,
+    platform: str | None,
+    no_engine: bool,
+    limit: RateLimit | None,
+) -> None:
+    """Write all that a preset needs into DIR, fetching what is not here.
+
+    The preset need not fit this machine. One folder may hold several presets.
+    """
+    from nemoclaw.installer.bundles import carrying, contents
+    from nemoclaw.installer.bundles.cargo import Platform
+    from nemoclaw.serving.candidates import find_preset
+
+    catalog = session.catalog
+    chosen = find_preset(catalog, preset.strip())
+    target = (
+        Platform(*platform.split("/"))
+        if platform
+        else contents.platform_for(chosen, catalog.recipe_of(chosen))
+    )
+    session.after_interrupt = "Run the command again to go on; nothing is lost."
+    with drawing(session.json) as emit:
+        carried = carrying.export(catalog, chosen, target, not no_engine, folder, Run(emit, limit))
+    _report(
+        session, carried, f"Copy {folder} to the other machine, and run `nemoclaw cache import DIR` there."
+    )
+
+
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@name_option
+@_no_question
+def take(session: Session, folder: Path, name: str) -> None:
+    """Check a bundle against the packaged pins, then take it in."""
+    from nemoclaw.installer.bundles import carrying
+
+    home = session.home(name)
+    session.after_interrupt = "Run the command again to finish."
+    with drawing(session.json) as emit:
+        carried = carrying.import_(session.catalog, folder, home, Run(emit))
+    _report(
+        session,
+        carried,
+        naming(f"Run `nemoclaw install --offline --preset {carried.presets[0]}`.", home.name),
+    )
+
+
+def _report(session: Session, carried: "Carried", then: str) -> None:
+    if session.json:
+        screen.print_json({"event": "result", "bundle": carried})
+        return
+    screen.say()
+    screen.rows(("Preset", f"{preset} · {carried.platform}") for preset in carried.presets)
+    screen.rows((size(count), title) for title, count in carried.artifacts.items())
+    screen.rows([*(("Note", notice) for notice in carried.notices), ("Next", then)])
+
+
 def _present(items: Sequence[cache.Item]) -> list[cache.Item]:
     return [item for item in items if item.bytes != 0]
 
@@ -87,3 +170,5 @@ def _draw(items: Sequence[cache.Item], err: bool = False) -> None:
 
 command.add_command(command_of(show), "list")
 command.add_command(command_of(prune))
+command.add_command(command_of(export))
+command.add_command(command_of(take), "import")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from nemoclaw.errors import Failed
 from nemoclaw.installer.claims import Claim
-from nemoclaw.installer.containers.daemon import CONFLICT, Daemon, Owner, absent
+from nemoclaw.installer.containers.daemon import CONFLICT, Daemon, Owner, absent, imported_name
 from nemoclaw.installer.node import node_named
 
 if TYPE_CHECKING:
@@ -84,6 +84,8 @@ class PulledImage(_InDocker, frozen=True, tag="docker-image"):
         return int((self.daemon.image(self.ref) or {}).get("Size", 0))
 
     def remove(self) -> None:
+        with self.daemon.api() as api, absent():
+            api.remove_image(imported_name(self.ref))
         # We pull by digest alone, so a tag is the user's. The containerd store lists digests among the tags.
         tags = (self.daemon.image(self.ref) or {}).get("RepoTags") or ()
         if all("@" in tag for tag in tags):

@@ -86,7 +86,14 @@ class Daemon:
         return self._inspect(f"/containers/{name}/json")
 
     def image(self, ref: str) -> dict[str, Any] | None:
-        return self._inspect(f"/images/{ref}/json")
+        """Pulled or imported."""
+        return self._inspect(f"/images/{ref}/json") or self._imported(ref)
+
+    def runnable(self, ref: str) -> str:
+        return str(found["Id"]) if (found := self._imported(ref)) else ref
+
+    def _imported(self, ref: str) -> dict[str, Any] | None:
+        return self._inspect(f"/images/{imported_name(ref)}/json")
 
     def volume(self, name: str) -> dict[str, Any] | None:
         return self._inspect(f"/volumes/{name}")
@@ -129,6 +136,11 @@ class Daemon:
                 if error.details.get("status") != CONFLICT or time.monotonic() > deadline:
                     raise
                 time.sleep(0.1)
+
+
+def imported_name(ref: str) -> str:
+    """A loaded image cannot be found by its digest, so one that we proved is tagged with it."""
+    return f"localhost/nemoclaw-imported:{ref.rpartition(':')[2]}"
 
 
 def absent() -> suppress:

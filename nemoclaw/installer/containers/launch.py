@@ -85,7 +85,7 @@ def start(
         for volume in spec.volumes:
             api.create_volume(volume, labels=owner.labels)
         container: str = api.create_container(
-            spec.image,
+            daemon.runnable(spec.image),
             list(spec.command),
             name=owner.name(spec.name),
             entrypoint=list(spec.entrypoint) if spec.entrypoint else None,

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from nemoclaw.errors import Failed
+from nemoclaw.installer import stock
 from nemoclaw.installer.claims import Claim, Folder
 from nemoclaw.installer.containers import launch
 from nemoclaw.installer.containers.claims import Containers, PulledImage
@@ -15,6 +16,7 @@ from nemoclaw.installer.containers.registry import Source
 from nemoclaw.installer.folders import write_private
 from nemoclaw.installer.onsite import trees
 from nemoclaw.installer.steps.step import Context, Needs, Progress, Space, Step
+from nemoclaw.readiness.report import Report
 from nemoclaw.records import digest_of
 from nemoclaw.serving.plan import Components, Container, Image, Mount, NodePlan
 
@@ -53,11 +55,8 @@ class PullImage(DockerStep):
         Source(self.daemon, self.image.ref).check()
 
     def needs(self) -> Needs:
-        packed, report = self.image.download_bytes, self.context.reports.get(self.node.id)
-        layers = report and report.value("host.docker.layers_dir")
-        room = packed + (self.image.unpacked_bytes or 2 * packed + _UNPACKING_ROOM)
-        space = Space(str(layers) if layers else None, room)
-        return Needs(downloads={"image": packed}, space=(space,), fetcher="Docker")
+        space = room_for(self.image, self.context.reports.get(self.node.id))
+        return Needs(downloads={"image": self.image.download_bytes}, space=(space,), fetcher="Docker")
 
     def claims(self) -> list[Claim]:
         return [PulledImage(self.node.id, self.daemon.endpoint, self.image.ref)]
@@ -67,6 +66,13 @@ class PullImage(DockerStep):
 
     def apply(self, progress: Progress) -> None:
         Source(self.daemon, self.image.ref).pull(progress.watch(self.image.download_bytes), progress.phase)
+
+
+def room_for(image: Image, report: Report | None) -> Space:
+    packed, layers = image.download_bytes, report and report.value("host.docker.layers_dir")
+    return Space(
+        str(layers) if layers else None, packed + (image.unpacked_bytes or 2 * packed + _UNPACKING_ROOM)
+    )
 
 
 class CheckGpu(DockerStep):
@@ -102,6 +108,8 @@ class InstallComponents(DockerStep):
         self.wanted, self._names = wanted, names
 
     def needs(self) -> Needs:
+        if self._imported():
+            return Needs()
         return Needs(notices=(f"The image's own pip fetches {self._names}, checked by hash.",), fetcher="pip")
 
     def claims(self) -> list[Claim]:
@@ -113,6 +121,9 @@ class InstallComponents(DockerStep):
     def apply(self, progress: Progress) -> None:
         self.node.call(trees.make, self.wanted.folder)
         settings = {name: value for name, value in os.environ.items() if _PIP_SETTINGS.fullmatch(name)}
+        imported = [Mount(folder, f"/wheels/{number}") for number, folder in enumerate(self._imported())]
+        if imported:
+            settings = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": " ".join(it.target for it in imported)}
         requirements = [
             " --hash=sha256:".join([f"{wheel.name}=={wheel.version}", *wheel.sha256])
             for wheel in self.wanted.wheels
@@ -125,7 +136,7 @@ class InstallComponents(DockerStep):
             # NGC's images name a constraints file, which has no hashes.
             environment=settings | {"HOME": "/tmp", "PIP_CONSTRAINT": ""},
             user=self.wanted.user,
-            mounts=(Mount(self.wanted.folder, "/components", writable=True),),
+            mounts=(Mount(self.wanted.folder, "/components", writable=True), *imported),
             network="host",  # a proxy or an index may be on the node's loopback address
         )
         ended_well, output = launch.run_once(self.daemon, self.owner, pip, progress, _PIP_SECONDS)
@@ -137,3 +148,10 @@ class InstallComponents(DockerStep):
                 f"{self._names} could not be installed{self.daemon.place}: {cause}",
                 "Check the network, or name an index with PIP_INDEX_URL.",
             )
+
+    def _imported(self) -> list[str]:
+        """The folders of its wheels on the node, if an import has brought every package."""
+        data = self.node.places().data
+        wanted = ([str(stock.folder(it, data)) for it in wheel.sha256] for wheel in self.wanted.wheels)
+        held = [[it for it in folders if self.node.call(trees.exists, it)] for folders in wanted]
+        return [folder for folders in held for folder in folders] if all(held) else []

@@ -96,9 +96,8 @@ class HubRepo(Layout):
             finally:
                 stop.set()
 
-    def adopt(self, file: HubFile, source: Path) -> None:
+    def adopt(self, file: HubFile, source: Path, watch: Watch) -> None:
         """Copies a local file in, if it is the right one."""
-        watch = Watch(lambda _: None, threading.Event())
 
         def copy(partial: Partial) -> None:
             partial.clear()
@@ -116,6 +115,14 @@ class HubRepo(Layout):
                 )
 
         self._obtain(file, watch, copy)
+
+    def keep_listing(self, listed: Listing, watch: Watch) -> None:
+        if listing.load(self.listing_path) != listed:
+            self.snapshot.parent.mkdir(parents=True, exist_ok=True)
+            with disk.claim(self.listing_path, watch) as handle:
+                handle.truncate()
+                handle.write(msgspec.json.encode(listed))
+                disk.partial_path(self.listing_path).replace(self.listing_path)
 
     def remove(self, files: Sequence[Listed]) -> None:
         with disk.explained(self.folder):
@@ -147,11 +154,7 @@ class HubRepo(Layout):
             return
         with suppress(Refused, OSError):
             if listed := self._listed or (self._api.listing(watch.wait) if may_ask else None):
-                self.snapshot.parent.mkdir(parents=True, exist_ok=True)
-                with disk.claim(self.listing_path, watch) as handle:
-                    handle.truncate()
-                    handle.write(msgspec.json.encode(listed))
-                    disk.partial_path(self.listing_path).replace(self.listing_path)
+                self.keep_listing(listed, watch)
 
 
 def _content(file: HubFile) -> Content:

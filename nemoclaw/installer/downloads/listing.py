@@ -54,8 +54,15 @@ FORMAT_VERSION = 1
 def load(path: Path) -> Listing | None:
     """The saved listing, unless it is missing, damaged or of another format."""
     try:
-        listing = msgspec.json.decode(path.read_bytes(), type=Listing)
+        return parse(path.read_bytes())
+    except OSError:
+        return None
+
+
+def parse(document: bytes) -> Listing | None:
+    try:
+        listing = msgspec.json.decode(document, type=Listing)
         listing.hub_files()
-    except (OSError, ValueError, msgspec.DecodeError, Refused):
+    except (ValueError, msgspec.DecodeError, Refused):
         return None
     return listing if listing.format_version == FORMAT_VERSION else None

@@ -24,6 +24,7 @@ __all__ = [
     "get_small",
     "remaining",
     "remote_size",
+    "unreachable",
 ]
 
 _LONGEST_RETRY_AFTER = 300
@@ -62,7 +63,7 @@ def remote_size(url: str) -> int | None:
     try:
         head = client.first_byte(url, {})
     except LinkError as error:
-        raise _unreachable(url, error) from error
+        raise unreachable(url, error) from error
     if not head.ok:
         raise _turned_away(Refused, url.partition("?")[0].rpartition("/")[2], head)
     return head.span[1]
@@ -73,7 +74,7 @@ def get_small(url: str, headers: Mapping[str, str]) -> tuple[int, bytes]:
     try:
         head, document = client.get_whole(url, headers)
     except LinkError as error:
-        raise _unreachable(url, error) from error
+        raise unreachable(url, error) from error
     return head.status, document
 
 
@@ -165,7 +166,7 @@ def _broken(source: Source, partial: Partial, error: LinkError) -> Failed:
     )
 
 
-def _unreachable(url: str, error: LinkError) -> Refused:
+def unreachable(url: str, error: LinkError) -> Refused:
     return Refused("download_failed", f"{client.host(url)} cannot be reached: {error}.", client.NETWORK_HINT)
 
 

@@ -1,12 +1,12 @@
 """The step that brings a hub model's files into the Hugging Face cache, and proves them a whole model."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from nemoclaw.errors import Failed
 from nemoclaw.installer.claims import CachedFile, Claim, Scaffold, hub_repo
-from nemoclaw.installer.downloads.hub import HubFile
+from nemoclaw.installer.downloads.hub import HubFile, HubRepo
 from nemoclaw.installer.inspection import FORMATS, inspect_artifact, safetensors
 from nemoclaw.installer.steps.step import Context, Needs, Progress, Space, Step
 from nemoclaw.serving.plan import Weights
@@ -47,10 +47,7 @@ class FetchWeights(Step):
         return Needs(downloads={"weights": missing}, space=(Space(self.weights.cache, missing),))
 
     def claims(self) -> Iterator[Claim]:
-        cache = Path(self.weights.cache)
-        yield from (Scaffold(str(folder)) for folder in (cache / ".locks", cache, *cache.parents))
-        for file in self.files:
-            yield CachedFile(self.weights.cache, self.weights.repo, self.weights.revision, file)
+        return claims_on(self.weights.cache, self.repo, self.files)
 
     def done(self) -> bool:
         try:
@@ -70,6 +67,11 @@ class FetchWeights(Step):
             inspect_artifact(self.repo.snapshot / next(served, ""))
             self._inspected = True
         return True
+
+
+def claims_on(cache: str, repo: HubRepo, files: Iterable[HubFile]) -> Iterator[Claim]:
+    yield from (Scaffold(str(folder)) for folder in (Path(cache, ".locks"), cache, *Path(cache).parents))
+    yield from (CachedFile(cache, repo.repo, repo.revision, file) for file in files)
 
 
 def needed(files: Sequence[HubFile]) -> tuple[HubFile, ...]:

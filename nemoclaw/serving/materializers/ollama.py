@@ -109,6 +109,7 @@ def _engine(order: Order, on_gpu: bool) -> _Engine:
         url = order.snapshot.controller.report.value("host.ollama.windows_daemon_url")
         return _Engine("windows-host", "Ollama on the Windows host", str(url or "http://127.0.0.1:11434"))
     engines = [*_daemons(order), *_binaries(order, on_gpu)]
+    engines.sort(key=lambda engine: not _at_hand(order, engine.artifact))
     installed = order.site.installed
     if installed and installed.lifecycle == ADAPTER_ID:
         source = settings_of(installed).source
@@ -121,6 +122,10 @@ def _engine(order: Order, on_gpu: bool) -> _Engine:
             f"Install Ollama {least} or newer, then run this again.",
         )
     return engines[0]
+
+
+def _at_hand(order: Order, build: Archive | CondaPackage | None) -> bool:
+    return build is None or all(file.sha256 in order.site.imported for file in build.files)
 
 
 def _daemons(order: Order) -> Iterator[_Engine]:
@@ -149,10 +154,9 @@ def _binaries(order: Order, on_gpu: bool) -> Iterator[_Engine]:
     if conda and conda.os == system and architecture in conda.architectures and not on_gpu:
         title, folder = f"Ollama {conda.version}", f"{engines}/ollama-{conda.version}-conda"
         held = order.site.installed.head.artifacts if order.site.installed else ()
-        tool = next((it.tool for it in held if isinstance(it, CondaPackage) and it.folder == folder), tool)
-        if tool and not order.snapshot.intent.gpu:
-            spec = f"ollama={conda.version}={conda.build}"
-            package = CondaPackage(title, folder, str(tool), spec, conda.download_bytes)
+        kept = next((it for it in held if isinstance(it, CondaPackage) and it.folder == folder), None)
+        package = kept or CondaPackage(title, folder, str(tool) if tool else None, conda.packages)
+        if (kept or tool or _at_hand(order, package)) and not order.snapshot.intent.gpu:
             yield _Engine(
                 "conda", f"{title} · conda-forge's CPU build", None, f"{folder}/bin/ollama", package
             )

@@ -250,9 +250,9 @@ def test_a_local_file_is_adopted_only_if_it_is_right(repo, weights, tmp_path):
     (tmp_path / "changed").write_bytes(b"x" + CONTENTS[WEIGHTS][1:])
     for name in ("changed", "missing"):
         with pytest.raises(Failed) as caught:
-            repo.adopt(weights, tmp_path / name)
+            repo.adopt(weights, tmp_path / name, watch())
         assert (caught.value.code, repo.size_on_disk([weights])) == ("download_corrupt", 0)
-    repo.adopt(weights, tmp_path / "origin" / WEIGHTS)
+    repo.adopt(weights, tmp_path / "origin" / WEIGHTS, watch())
     assert repo.has(weights)
 
 

@@ -34,10 +34,24 @@ spec:
     minimumVersion: 0.24.0
     conda:
       version: 0.24.0
-      build: cpu_hacd46da_0
       os: linux
       architectures: [amd64]
-      downloadBytes: 23_850_892 # with its four dependencies
+      packages:
+        - file: ollama-0.24.0-cpu_hacd46da_0.conda
+          size: 15_507_498
+          sha256: e392b5db5354c3e8870faf8585141b164b55049af3cbd5cc3bbfe4c30bac35a9
+        - file: libstdcxx-16.2.0-h934c35e_7.conda
+          size: 6_615_436
+          sha256: fa7018298629fc429971fffd6ecba3d27a7b02e4e890d6a93ea01ffebe8cb745
+        - file: libgcc-16.2.0-ha9f2e26_7.conda
+          size: 1_058_444
+          sha256: e031634c3a928f9594eba868bc46ef5230d6571a364a0c63215b06c4563bfcea
+        - file: libgomp-16.2.0-he0feb66_7.conda
+          size: 640_566
+          sha256: 92a0bb350c7be6a4eedcb4e111c60aefd176018e6b1c009a6e025dbe9bbcd758
+        - file: _openmp_mutex-4.5-20_gnu.conda
+          size: 28_948
+          sha256: 1dd3fffd892081df9726d7eb7e0dea6198962ba775bd88842135a4ddb4deb3c9
     releases:
       - version: 0.40.18
         os: linux

@@ -76,6 +76,9 @@ class Daemon:
             "generate", {"model": name} | ({} if seconds is None else {"keep_alive": seconds}), timeout
         )
 
+    def copy(self, source: str, name: str) -> None:
+        self._call("copy", {"source": source, "destination": name}, 60)
+
     def delete(self, name: str) -> None:
         if self.rows(name):
             self._call("delete", {"model": name}, 60, "DELETE")

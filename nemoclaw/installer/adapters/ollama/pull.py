@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from nemoclaw.errors import Failed
+from nemoclaw.installer import stock
 from nemoclaw.installer.adapters.ollama import registry
 from nemoclaw.installer.adapters.ollama.api import Daemon
 from nemoclaw.installer.adapters.ollama.foreign import store_of
@@ -37,7 +38,7 @@ class Pull(Step):
             self._digests = self._digests or held
             self._require(held)
         else:
-            offer = registry.offer(self.tag)
+            offer = self._imported() or registry.offer(self.tag)
             self._digests, self._layers = self._digests or offer.digests, offer.layers
             self._require(offer.digests)
 
@@ -48,14 +49,14 @@ class Pull(Step):
             verdict = "known to the catalog" if known else "new to the catalog"
             notices.append(f"{self.tag} is {self._digests[0][:12]}, {verdict}; any other will be refused.")
         store = self.settings.store or store_of(self.daemon)
-        held = self._held()
+        held, imported = self._held(), self._imported()
         missing = 0 if held else self._missing(store)
         return Needs(
-            downloads={"model": missing},
+            downloads={} if imported else {"model": missing},
             space=(Space(store, missing or 0),),
             pins={self.tag: self._digests} if self._digests else {},
             notices=tuple(notices),
-            fetcher=None if held else "Ollama",
+            fetcher=None if held or imported else "Ollama",
         )
 
     def claims(self) -> list[Claim]:
@@ -68,19 +69,39 @@ class Pull(Step):
     def apply(self, progress: Progress) -> None:
         # Pulling a tag that is there would delete the user's copy.
         if not self.daemon.rows(self.tag):
-            self._pull(progress)
+            if offer := self._imported():
+                self._take(offer, progress)
+            else:
+                self._pull(self.tag, progress)
         pulled = tuple(self.daemon.digests(self.tag))
         if self.settings.store:
             self._note.parent.mkdir(exist_ok=True)
             self._note.write_text(" ".join(pulled))
         self._require(pulled)
 
-    def _pull(self, progress: Progress) -> None:
+    def _imported(self) -> registry.Offer | None:
+        if not (known := stock.held().intersection(self.settings.known_digests)):
+            return None
+        from nemoclaw.installer.adapters.ollama.imported import find
+
+        pins = self.context.pins.get(self.tag)
+        return find(sorted(known.intersection(pins or known)))
+
+    def _take(self, offer: registry.Offer, progress: Progress) -> None:
+        from nemoclaw.installer.adapters.ollama.imported import served
+
+        passing = f"/nemoclaw/importing-{self.context.home.name}:latest"
+        with served(offer) as address:
+            self._pull(address + passing, progress)
+        self.daemon.copy(address + passing, self.tag)
+        for model in self.daemon.stored():
+            if model.name.endswith(passing):  # a killed run's too
+                self.daemon.delete(model.name)
+
+    def _pull(self, name: str, progress: Progress) -> None:
         layers: dict[str, tuple[int, int]] = {}
         try:
-            for line in self.daemon.run(
-                "pull", {"model": self.tag, "insecure": registry.on_loopback(self.tag)}
-            ):
+            for line in self.daemon.run("pull", {"model": name, "insecure": registry.on_loopback(name)}):
                 progress.sleep()
                 if "total" in line:
                     layers[line.get("digest", "")] = line.get("completed", 0), line["total"]

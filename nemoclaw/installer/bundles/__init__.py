@@ -1,0 +1,1 @@
+"""Carries the artifacts of a preset to a machine with no internet."""
