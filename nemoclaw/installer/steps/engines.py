@@ -120,6 +120,8 @@ class InstallConda(InstallEngine):
 
     def install(self, progress: Progress) -> None:
         if imported := self._imported():
+            from nemoclaw.installer.downloads import archives
+
             archives.unpack(list(map(self._payload, imported)), self.folder, progress.watch(self._size))
             return
         slot = Slot(self.context.home, "conda")
