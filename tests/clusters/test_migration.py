@@ -26,7 +26,9 @@ def run_legacy(user, *labels):
     answers = user.host.path("/usr/lib/nvml.conf").read_text()
     (line,) = (it for it in answers.splitlines() if it.startswith("0.memory"))
     total = int(line.split()[2])
-    user.host.write("/usr/lib/nvml.conf", answers.replace(line, f"0.memory 0 {total} {total // 12}"), user="root")
+    user.host.write(
+        "/usr/lib/nvml.conf", answers.replace(line, f"0.memory 0 {total} {total // 12}"), user="root"
+    )
     return lambda: user.host.write("/usr/lib/nvml.conf", answers, user="root")
 
 

@@ -87,6 +87,13 @@ WORKING = {
         "sed -i 's/^b /b*  /; s/^a /@cert-authority * /; s/^10.200.0.2 /@revoked * /' .ssh/known_hosts",
         "b",
     ),
+    "RSA key with a certificate": (
+        "IdentityFile ~/.ssh/mine\nCertificateFile ~/.ssh/signed",
+        "cd .ssh && ssh-keygen -qt rsa -N '' -f mine && ssh-keygen -qs id_ed25519 -I me -n tester mine"
+        " && mv mine-cert.pub signed"
+        " && ssh -i id_ed25519 b sed -i \"'s/^/cert-authority /'\" .ssh/authorized_keys",
+        "b",
+    ),
     "named agent": ("IdentityAgent ~/agent", AGENT, "b"),
 }
 

@@ -95,6 +95,6 @@ def test_a_peer_that_cannot_take_them_is_refused_before_any_download(user):
     worker.run(["mkdir", "-p", worker.home / HUB], user="root")
     assert refusal() == "cache_not_writable"
     worker.run(["chown", "-R", "tester", worker.home / ".cache"], user="root")
-    worker.run(["iptables", "-AINPUT", "-s10.77.0.0/16", "--protocol=tcp", "--dport=22", "-jREJECT"], user="root")
+    worker.run(["sh", "-c", "iptables -A INPUT -s 10.77.0.0/16 -p tcp --dport 22 -j REJECT"], user="root")
     assert refusal() == "peer_unreachable"
     assert sum(user.lab.hub.served.values()) < MIB

@@ -5,6 +5,8 @@ import os
 import shlex
 import socket
 import subprocess
+import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -46,34 +48,42 @@ def log_in(target: Target) -> paramiko.Transport:
 
 @contextmanager
 def _wire(target: Target) -> Iterator[socket.socket]:
-    """The way to the peer's sshd. If it breaks, the proxy's own words say why."""
-    proxy = None
-    try:
-        if command := target.proxy():
-            wire, theirs = socket.socketpair()
-            with theirs:
-                # With no terminal and no askpass, no hop can prompt. It ends when the wire is closed.
-                proxy = subprocess.Popen(
-                    command,
-                    stdin=theirs.fileno(),
-                    stdout=theirs.fileno(),
-                    stderr=subprocess.PIPE,
-                    start_new_session=True,
-                    env=os.environ | {"SSH_ASKPASS_REQUIRE": "never"},
-                )
-        else:
-            source = target.option("BindAddress")
-            address = target.host, target.port
-            wire = socket.create_connection(address, CONNECT_SECONDS, (source, 0) if source else None)
-            wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each call waits 40 ms
-        yield wire
-    except BROKEN as error:
-        why = getattr(error, "strerror", None) or str(error) or "the connection was closed"
-        if proxy:
-            with suppress(subprocess.TimeoutExpired):
-                why = f"its proxy says: {proxy.communicate(timeout=1)[1].decode(errors='replace') or why}"
-            proxy.kill()
-        raise unreachable(target.name, why) from error
+    """The way to the peer's sshd. If it breaks, a proxy's own words say why."""
+    command = target.proxy()
+    # A file, since nobody reads a pipe once the connection stands, and a talkative proxy would fill it.
+    with tempfile.TemporaryFile() as complaints:
+        try:
+            yield _through(command, complaints.fileno()) if command else _direct(target)
+        except BROKEN as error:
+            complaints.seek(0)
+            said = complaints.read()[-300:].decode(errors="replace")
+            why = getattr(error, "strerror", None) or str(error) or "the connection was closed"
+            raise unreachable(target.name, f"its proxy says: {said}" if said else why) from error
+
+
+def _direct(target: Target) -> socket.socket:
+    source = target.option("BindAddress")
+    wire = socket.create_connection(
+        (target.host, target.port), CONNECT_SECONDS, (source, 0) if source else None
+    )
+    wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each call waits 40 ms
+    return wire
+
+
+def _through(command: list[str], stderr: int) -> socket.socket:
+    """With no terminal and no askpass, no hop can prompt. The proxy ends when the wire is closed."""
+    wire, theirs = socket.socketpair()
+    with theirs:
+        proxy = subprocess.Popen(
+            command,
+            stdin=theirs.fileno(),
+            stdout=theirs.fileno(),
+            stderr=stderr,
+            start_new_session=True,
+            env=os.environ | {"SSH_ASKPASS_REQUIRE": "never"},
+        )
+    threading.Thread(target=proxy.wait, daemon=True).start()
+    return wire
 
 
 def _authenticate(transport: paramiko.Transport, target: Target) -> None:
@@ -82,7 +92,7 @@ def _authenticate(transport: paramiko.Transport, target: Target) -> None:
         for key in _keys(target, agent, unusable):
             try:
                 transport.auth_publickey(target.user, key)
-            except (paramiko.AuthenticationException, paramiko.SSHException):
+            except paramiko.SSHException:
                 if not transport.is_active():
                     break  # sshd allows only so many tries
             if transport.is_authenticated():
