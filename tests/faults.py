@@ -24,7 +24,8 @@ def strike(process, step, blow, when=lambda event: True):
 
 def step_ids(plan):
     """Every step of a `plan --json` result, so that a new step joins the matrix by itself."""
-    return [*(step["id"] for step in plan["steps"]), "verify"]
+    ids = [step["id"] for step in plan["steps"]]
+    return [*ids, "local/verify" if "/" in ids[0] else "verify"]
 
 
 def _nothing(*_):
