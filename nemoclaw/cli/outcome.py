@@ -11,6 +11,7 @@ from pathlib import Path
 from nemoclaw.cli import screen
 from nemoclaw.cli.progress import drawing
 from nemoclaw.cli.session import Session, named
+from nemoclaw.errors import NemoclawError
 from nemoclaw.installer.applying import Applied
 from nemoclaw.installer.downloads.watch import RateLimit
 from nemoclaw.installer.folders import Home
@@ -28,8 +29,12 @@ def serve(
     offline: bool = False,
 ) -> int:
     session.after_interrupt = f"Run `nemoclaw {again}{' --offline' * offline}` to go on; nothing is lost."
-    with drawing(session.json) as emit:
-        status = named(status_after(home, verb(Run(emit, limit, offline))))
+    try:
+        with drawing(session.json) as emit:
+            status = named(status_after(home, verb(Run(emit, limit, offline))))
+    except NemoclawError as error:
+        error.hint = error.hint.replace("`nemoclaw resume", "`nemoclaw resume" + " --offline" * offline)
+        raise
     if session.json:
         screen.print_json({"event": "result", "deployment": status})
     else:

@@ -28,6 +28,7 @@ class Item(Struct, frozen=True):
     bytes: int | None  # None while its daemon or its node is away
     uses: tuple[Use, ...]
     claims: tuple[Claim, ...]
+    inside: bool = False  # another item's bytes include these
 
 
 def inventory() -> list[Item]:
@@ -45,6 +46,9 @@ def inventory() -> list[Item]:
         if claim.download and (words := claim.describe()):
             groups[words, tuple(uses[claim])].append(claim)
     items = [Item(words, _size(claims), users, tuple(claims)) for (words, users), claims in groups.items()]
+    items += [
+        Item(str(it.describe()), _size([it]), (), (it,), True) for home in held for it in _leftovers(home)
+    ]
     return sorted(items, key=lambda item: (-(item.bytes or 0), item.description))
 
 
@@ -86,6 +90,15 @@ def _needs(home: Home, held: list[Claim]) -> Iterator[tuple[Use, Collection[Clai
                 yield Use(home.name, role), {claim for step in steps for claim in step.claims()}
     except NemoclawError:
         yield Use(home.name, "unknown"), held  # what may be needed stays
+
+
+def _leftovers(home: Home) -> list[Claim]:
+    with suppress(NemoclawError):
+        deployment = state.load(home)
+        if (current := deployment.current) and not deployment.pending:
+            adapter = open_installation(current, home, connect(current.intent.peers))
+            return adapter.leftovers([each.plan for each in deployment.installations])
+    return []
 
 
 def _size(claims: list[Claim]) -> int | None:

@@ -1,6 +1,6 @@
 """Things that we made and may therefore remove."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -112,16 +112,21 @@ class _CachedFiles(Claim, frozen=True):
         self.like._repo.remove(self.files)
 
 
-def together(claims: Iterable[Claim]) -> list[Claim]:
-    """To measure or remove them. A revision's files become one claim, since each removal reads it all."""
-    others = []
-    revisions: dict[tuple[str, str, str], list[CachedFile]] = {}
+def together(claims: Iterable[Claim]) -> dict[Claim, Sequence[Claim]]:
+    """Claims to measure or remove, each with those that it stands for.
+
+    A revision's files become one, since a removal reads the whole repository.
+    """
+    groups: dict[object, list[Claim]] = {}
     for claim in claims:
-        if isinstance(claim, CachedFile):
-            revisions.setdefault((claim.cache, claim.repo, claim.revision), []).append(claim)
-        else:
-            others.append(claim)
-    return [*(_CachedFiles(it[0], tuple(each.file for each in it)) for it in revisions.values()), *others]
+        key = (claim.cache, claim.repo, claim.revision) if isinstance(claim, CachedFile) else claim
+        groups.setdefault(key, []).append(claim)
+    return {_merged(members): members for members in groups.values()}
+
+
+def _merged(members: list[Claim]) -> Claim:
+    files = [claim for claim in members if isinstance(claim, CachedFile)]
+    return _CachedFiles(files[0], tuple(claim.file for claim in files)) if files else members[0]
 
 
 class PeerFile(Claim, frozen=True, tag="peer-hub-file"):

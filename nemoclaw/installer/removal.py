@@ -1,6 +1,7 @@
 """Uninstalls a deployment: lists what would go, then removes that and nothing else."""
 
 import shutil
+from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec import Struct
@@ -65,21 +66,21 @@ def _readable(home: Home) -> Deployment | None:
         return None
 
 
-def _going(home: Home, claims: list[Claim], purge: bool) -> list[Claim]:
+def _going(home: Home, claims: list[Claim], purge: bool) -> Collection[Claim]:
     shared = ledger.claims_of_others(home)
     going = [claim for claim in claims if claim not in shared and (purge or not claim.download)]
-    return sorted(going, key=lambda claim: (isinstance(claim, Scaffold), claim.download))
+    return dict.fromkeys(sorted(going, key=lambda claim: (isinstance(claim, Scaffold), claim.download)))
 
 
 def _remove_claims(home: Home, purge: bool) -> None:
     claims = ledger.claims_of(home)
     going = _going(home, claims, purge)
     left: dict[Claim, NemoclawError] = {}
-    for claim in going:
+    for claim, members in together(going).items():
         try:
             claim.remove()
         except NemoclawError as error:
-            left[claim] = error
+            left |= dict.fromkeys(members, error)
     ledger.keep_only(home, [claim for claim in claims if claim in left or not (purge or claim in going)])
     if left:
         reasons: dict[str, dict[str | None, None]] = {}
@@ -95,7 +96,7 @@ def _remove_claims(home: Home, purge: bool) -> None:
         )
 
 
-def _sizes(claims: list[Claim]) -> dict[str, int]:
+def _sizes(claims: Collection[Claim]) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for claim in together(claims):
         with suppress(NemoclawError):  # its daemon or its node is away

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from tests import ollama
-from tests.catalogs import write_catalog
+from tests import assets, ollama
+from tests.catalogs import variant, write_catalog
 from tests.installer.ollama.conftest import own_daemon, registry  # noqa: F401
 from tests.installer.ollama.test_kills import release_archive
 
@@ -57,6 +57,27 @@ def test_the_users_daemon_gets_the_tag_and_loses_it_to_a_purge(user, tag, own_da
     assert set(ollama.tags(own_daemon)) == {"mine:latest", tag, "nemoclaw/default:latest"}
     user.json("uninstall", "--purge", "--yes")
     assert (set(ollama.tags(own_daemon)), user.files()) == ({"mine:latest"}, set())
+
+
+def test_a_prune_takes_from_our_own_store_what_no_rollback_needs(user, tag, starter_hub, tmp_path):
+    user.provide(assets.ollama())
+    plain = tag.replace(":tools", ":plain")
+    user.catalog = write_catalog(
+        tmp_path / "three",
+        ollama.pulled("first", tag),
+        ollama.pulled("second", plain, preset={"priority": 200}, recipe={"model.toolCalls": False}),
+        variant("ollama.starter"),
+    )
+    for preset in ("first", "second", "ollama.starter"):
+        endpoint = user.json("install", "--preset", preset, "--yes").json["deployment"]["endpoint"]
+    (blobs,) = user.home.glob(".local/share/nemoclaw/deployments/*/ollama/models/blobs")
+    (blobs / "sha256-0-partial").write_bytes(b"abandoned")
+
+    assert len(user.json("cache", "prune", "--yes").json["removed"]) == 2
+
+    assert set(ollama.tags(endpoint["url"].split("/")[2])) == {plain, "nemoclaw/default:latest"}
+    assert not (blobs / "sha256-0-partial").exists()
+    assert user.json("plan", "--preset", "first", "--offline").json["preflight"]["problems"]
 
 
 def test_a_tag_that_has_moved_is_not_exported(user, tag, tmp_path):

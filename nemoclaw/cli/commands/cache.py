@@ -44,15 +44,16 @@ def command(context: click.Context) -> None:
 def show(session: Session) -> None:
     """Show each download, its size and its users (the default)."""
     items = _present(cache.inventory())
+    total = _total([item for item in items if not item.inside])
     unused = _total([item for item in items if not item.uses])
     if session.json:
-        screen.print_json({"items": _as_json(items), "totalBytes": _total(items), "unusedBytes": unused})
+        screen.print_json({"items": _as_json(items), "totalBytes": total, "unusedBytes": unused})
     elif not items:
         screen.say("nemoclaw holds no downloads.")
     else:
         _draw(items)
         advice = f"; `nemoclaw cache prune` frees {size(unused)}" if unused else ""
-        screen.paragraph(f"{size(_total(items))} in all{advice}.")
+        screen.paragraph(f"{size(total)} in all{advice}.")
 
 
 @yes_option
@@ -163,7 +164,8 @@ def _as_json(items: Sequence[cache.Item]) -> list[dict[str, Any]]:
 def _draw(items: Sequence[cache.Item], err: bool = False) -> None:
     for item in items:
         users = ", ".join(_ROLES[use.role].format(use.deployment) for use in item.uses)
-        screen.rows([("unknown" if item.bytes is None else size(item.bytes), item.description)], err=err)
+        words = item.description.replace(f"{Path.home()}/", "~/")
+        screen.rows([("unknown" if item.bytes is None else size(item.bytes), words)], err=err)
         screen.paragraph(f"used by {users}" if users else "unused", "dim", indent=13, err=err)
     screen.say(err=err)
 

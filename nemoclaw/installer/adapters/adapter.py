@@ -1,6 +1,7 @@
 """What an engine adds to the installer: its steps, and how to read back what it serves."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec import Struct
@@ -8,8 +9,10 @@ from msgspec import Struct
 from nemoclaw.errors import Failed
 from nemoclaw.installer.boot.managers import user_manager
 from nemoclaw.installer.boot.unit import EnableUnit, needs_watching
+from nemoclaw.installer.claims import Claim
 from nemoclaw.installer.parallel import side_by_side
 from nemoclaw.installer.steps.step import Context, ServiceStep, Step
+from nemoclaw.serving.plan import Plan
 
 
 class ReadBack(Struct, frozen=True):
@@ -55,6 +58,10 @@ class LifecycleAdapter(ABC):
     @cached_property
     def _engine_steps(self) -> list[Step]:
         return self.make_steps()
+
+    def leftovers(self, others: Sequence[Plan]) -> list[Claim]:
+        """What lies inside a folder that this plan claims, though neither it nor `others` needs it."""
+        return []
 
     @cached_property
     def steps(self) -> list[Step]:

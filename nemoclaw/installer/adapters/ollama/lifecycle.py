@@ -1,17 +1,22 @@
 """Applies an Ollama plan, on our own daemon or on one that was already running."""
 
+from collections.abc import Sequence
+
 from nemoclaw.errors import Failed
 from nemoclaw.installer.adapters.adapter import LifecycleAdapter, ReadBack
+from nemoclaw.installer.adapters.ollama.api import short
 from nemoclaw.installer.adapters.ollama.foreign import FindDaemon
+from nemoclaw.installer.adapters.ollama.leftovers import PartialPulls, SpareTag
 from nemoclaw.installer.adapters.ollama.model import Create, Load, ServedModel
-from nemoclaw.installer.adapters.ollama.pull import Pull
+from nemoclaw.installer.adapters.ollama.pull import Pull, pull_note
+from nemoclaw.installer.claims import Claim
 from nemoclaw.installer.steps.engines import InstallArchive, InstallConda
 from nemoclaw.installer.steps.process import RunProcess
 from nemoclaw.installer.steps.step import Context, Step
 from nemoclaw.installer.steps.waiting import AwaitEngine
 from nemoclaw.installer.steps.weights import FetchWeights
-from nemoclaw.serving.materializers.ollama import reach_of
-from nemoclaw.serving.plan import Archive, CondaPackage, Process
+from nemoclaw.serving.materializers.ollama import reach_of, settings_of
+from nemoclaw.serving.plan import Archive, CondaPackage, Plan, Process
 
 
 class Ollama(LifecycleAdapter):
@@ -66,3 +71,18 @@ class Ollama(LifecycleAdapter):
 
     def idle(self) -> bool:
         return self.model.settings.store is None and self.model.made() and not self.model.in_memory()
+
+    def leftovers(self, others: Sequence[Plan]) -> list[Claim]:
+        store, daemon = self.model.settings.store, self.model.daemon
+        if store is None:
+            return []
+        plans = (
+            plan for plan in (self.context.plan, *others) if plan.lifecycle == self.context.plan.lifecycle
+        )
+        needed = {short(settings_of(plan).tag or "").casefold() for plan in plans}
+        # Only a running daemon can delete a tag, and what answers on its port otherwise is not ours.
+        running = not any(service.death() for service in self.services)
+        spare = [it for it in (daemon.stored() if running else ()) if it.name.casefold() not in needed]
+        notes = {it: pull_note(self.context.home, it.name) for it in spare}
+        tags = (SpareTag(daemon.url, it.name, note=str(note)) for it, note in notes.items() if note.exists())
+        return [PartialPulls(store), *dict.fromkeys(tags)]

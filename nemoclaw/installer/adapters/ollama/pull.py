@@ -6,10 +6,11 @@ from pathlib import Path
 from nemoclaw.errors import Failed
 from nemoclaw.installer import stock
 from nemoclaw.installer.adapters.ollama import registry
-from nemoclaw.installer.adapters.ollama.api import Daemon
+from nemoclaw.installer.adapters.ollama.api import Daemon, short
 from nemoclaw.installer.adapters.ollama.foreign import store_of
 from nemoclaw.installer.adapters.ollama.tags import OllamaTag
 from nemoclaw.installer.claims import Claim
+from nemoclaw.installer.folders import Home
 from nemoclaw.installer.steps.step import Context, Needs, Progress, Space, Step
 from nemoclaw.serving.materializers.ollama import settings_of
 
@@ -23,6 +24,10 @@ _REMEDIES = {
 }
 
 
+def pull_note(home: Home, tag: str) -> Path:
+    return home.notes / f"pulled-{short(tag).casefold().replace('/', '_')}"
+
+
 class Pull(Step):
     def __init__(self, context: Context, tag: str, served: Callable[[], bool], after: Iterable[Step]) -> None:
         super().__init__(context, context.plan.head.node, "pull", f"Pull {tag}", after)
@@ -31,7 +36,7 @@ class Pull(Step):
         self.daemon = Daemon(context.plan.engine_url)
         self._digests = context.pins.get(tag, ())
         self._layers: dict[str, int] = {}
-        self._note = context.home.notes / f"pulled-{tag.replace('/', '_')}"
+        self._note = pull_note(context.home, tag)
 
     def check(self) -> None:
         if held := self._held():
