@@ -10,7 +10,9 @@ import pytest
 
 from nemoclaw.catalog.loader import load_catalog
 from nemoclaw.installer.bundles.contents import platform_for
+from tests import assets
 from tests.catalogs import variant, write_catalog
+from tests.offline.support import one_byte_changed
 from tests.standins.hub import Fault
 from tests.terminal import colours, on_terminal
 
@@ -143,3 +145,14 @@ def test_an_index_gives_one_platform_for_a_token_and_no_login_travels_in_clear(u
     assert b'"layer for arm64"' in carried
     assert b'"layer for amd64"' not in carried
     assert set(seen) == {None, "Bearer granted"}
+
+
+@pytest.mark.engine
+def test_offline_does_not_fetch_a_file_that_proves_damaged(user, bundle, hub):
+    user.provide(assets.ollama())
+    user.json("cache", "import", bundle)
+    hub.requests.clear()
+    with one_byte_changed(min(user.home.glob(".cache/huggingface/hub/*/blobs/*"))):
+        error = user.json("install", "--preset", "small", "--offline", "--yes", expect=1).error
+    assert (error["code"], hub.requests) == ("offline_missing", [])
+    assert "`nemoclaw resume --offline`" in error["hint"]
