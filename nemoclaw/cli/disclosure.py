@@ -119,6 +119,7 @@ def _notices(selection: Selection, plan: Plan, proposal: Proposal | None) -> Ite
         if finding.severity == "warning" and not finding.id.startswith("host.docker."):
             yield f"{finding.summary} {finding.repair}".strip()
     if proposal is None:
+        yield from filter(None, [plan.about.overflow])
         return
     yield from proposal.preflight.notices
     if proposal.replaces and not proposal.deployment.stopped and proposal.reloads:

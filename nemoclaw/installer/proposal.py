@@ -133,6 +133,9 @@ def _propose(catalog: Catalog, request: Request, deployment: Deployment, intent:
     )
     steps = open_installation(installation, home, nodes, surveyed.reports).steps
     found = preflight(steps, selection.matcher.snapshot, surveyed.held, request.checks, request.offline)
+    if overflow := installation.plan.about.overflow:
+        too_small = Refused("gpu_too_small", overflow, "Choose a smaller model; see `nemoclaw presets`.")
+        found = replace(found, problems=(*found.problems, too_small))
     installation = replace(installation, pins=installation.pins | found.pins)
     return Proposal(home, deployment, nodes, selection, installation, steps, found)
 

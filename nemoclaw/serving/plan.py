@@ -167,6 +167,7 @@ class About(Record, frozen=True):
     engine: str
     notices: tuple[str, ...] = ()
     reach: str = THIS_MACHINE
+    overflow: str | None = None  # why the model cannot load, though its preset fits; install refuses
 
 
 class Plan(Record, frozen=True, kw_only=True):

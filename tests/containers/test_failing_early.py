@@ -138,3 +138,9 @@ def test_a_component_with_another_hash_is_not_installed(rig):
     error = rig.install(rig.vllm("one", recipe=rig.component(sha256="0" * 64)), expect=1).error
     assert (error["code"], "HASHES" in error["message"]) == ("components_failed", True)
     assert not list(rig.host.path(".local/share").rglob("extra.py"))
+
+
+def test_weights_beyond_the_recipe_s_share_of_the_gpu_are_refused(rig):
+    preset = rig.vllm("large", recipe={"model.downloadBytes": 47 * GIB})
+
+    assert rig.install(preset, expect=2).error["code"] == "gpu_too_small"

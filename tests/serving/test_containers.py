@@ -181,7 +181,7 @@ def test_the_disclosure_names_the_image_and_a_third_party():
 @pytest.mark.parametrize(("total", "warned"), [(150, True), (269, False)])
 def test_weights_beyond_the_recipes_share_are_disclosed(total, warned):
     plan = plan_for(with_gpus(RTX_4090, card(0, total)), asking(model="deepseek-r1-distill-70b"))
-    assert any("The weights (141.0 GB) exceed" in it for it in plan.about.notices) is warned
+    assert ("The weights (141.0 GB) exceed" in str(plan.about.overflow)) is warned
 
 
 SHARE = {"name": "--gpu-memory-utilization", "value": 0.5}

@@ -110,7 +110,7 @@ def components(order: Order, node: Node) -> tuple[Components, ...]:
 
 
 def about(order: Order) -> About:
-    return containers.about(order, "vLLM", _notices(order))
+    return replace(containers.about(order, "vLLM", _notices(order)), overflow=_overflow(order))
 
 
 def _budget(recipe: Recipe, node: Node) -> int | None:
@@ -119,8 +119,17 @@ def _budget(recipe: Recipe, node: Node) -> int | None:
     return math.ceil(share * total.value) if total.present else None
 
 
+def _overflow(order: Order) -> str | None:
+    spec, node = order.recipe.spec, order.snapshot.controller
+    download, budget = spec.model.download_bytes or 0, _budget(order.recipe, node)
+    # A recipe whose download exceeds the whole GPU was validated that way, as by offloading.
+    if budget and spec.execution.node_count == 1 and budget < download <= node.of_gpu("memory_total").value:
+        return f"The weights ({size(download)}) exceed the {size(budget)} that this recipe takes of the GPU."
+    return None
+
+
 def _notices(order: Order) -> Iterator[str]:
-    spec, node, extra = order.recipe.spec, order.snapshot.controller, order.snapshot.intent.extra_arguments
+    spec, extra = order.recipe.spec, order.snapshot.intent.extra_arguments
     flags = [*render(spec.serve.arguments, order.bindings), *extra]
     if any(means(flag, "--trust-remote-code") for flag in flags if not flag.startswith("--no")):
         yield "--trust-remote-code: Python from the model's repository runs in the engine's container."
@@ -128,13 +137,6 @@ def _notices(order: Order) -> Iterator[str]:
         yield f"{path} from the model's repository takes the place of a file of the engine."
     if extra:
         yield f"{VARIABLE} adds arguments that the recipe was not validated with: {shlex.join(extra)}"
-    download, budget = spec.model.download_bytes or 0, _budget(order.recipe, node)
-    # A recipe whose download exceeds the whole GPU was validated that way, as by offloading.
-    if budget and spec.execution.node_count == 1 and budget < download <= node.of_gpu("memory_total").value:
-        yield (
-            f"The weights ({size(download)}) exceed the {size(budget)} that this recipe takes of the GPU, "
-            "so vLLM is likely to run out of memory after the download."
-        )
     yield "vLLM asks for the key under /v1 only: other users of this machine can reach /invocations."
 
 
