@@ -30,6 +30,11 @@ def raised_codes():
                 node.elts for node in nodes if isinstance(node, ast.Tuple)
             ]
             codes += [code for row in rows for code, after in pairwise(row) if " " in ast.unparse(after)]
+            codes += [
+                it.value
+                for it in nodes
+                if isinstance(it, ast.Assign) and ast.unparse(it).startswith("code =")
+            ]
         for code in codes:
             for each in (code.body, code.orelse) if isinstance(code, ast.IfExp) else (code,):
                 if isinstance(each, ast.Constant) and re.fullmatch(

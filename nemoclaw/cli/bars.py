@@ -1,5 +1,6 @@
 """Live progress on a terminal, with bytes, rate and time left."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -12,7 +13,10 @@ from rich.text import Text
 
 from nemoclaw.cli.screen import plain
 from nemoclaw.installer.events import Emit, Event
+from nemoclaw.installer.parallel import Call
 from nemoclaw.units import size
+
+_FRAME_SECONDS = 0.125
 
 
 class _StepColumn(ProgressColumn):
@@ -42,7 +46,9 @@ def _figures(task: Task) -> str:
 def bars() -> Iterator[Emit]:
     tasks: dict[str | None, TaskID] = {}
     console = Console(highlight=False)
-    progress = Progress(SpinnerColumn(), _StepColumn(), console=console, transient=True, refresh_per_second=8)
+    progress = Progress(SpinnerColumn(), _StepColumn(), console=console, transient=True, auto_refresh=False)
+    # rich's own refresh thread races with a print while the height changes, and erases a line above.
+    drawing, ended = threading.Lock(), threading.Event()
 
     def draw(event: Event) -> None:
         title = plain(event.title or "")
@@ -64,5 +70,19 @@ def bars() -> Iterator[Emit]:
             took = f"  {event.seconds:.1f} s" if event.seconds is not None else ""
             console.print(Text.assemble(mark, title, (took, "dim")))
 
+    def emit(event: Event) -> None:
+        with drawing:
+            draw(event)
+
+    def tick() -> None:
+        while not ended.wait(_FRAME_SECONDS):
+            with drawing:
+                progress.refresh()
+
     with progress:
-        yield draw
+        ticker = Call(tick)
+        try:
+            yield emit
+        finally:
+            ended.set()
+            ticker.ended()

@@ -31,7 +31,12 @@ class Context(Struct, frozen=True):
         return self.home.run / ("key" if handle == self.plan.endpoint.key else handle)
 
     def key(self, handle: str | None) -> str | None:
-        return self.key_file(handle).read_text().strip() if handle else None
+        try:
+            return self.key_file(handle).read_text().strip() if handle else None
+        except FileNotFoundError as error:
+            raise Failed(
+                "key_missing", f"{error.filename} is gone.", "`nemoclaw start` makes a new key."
+            ) from error
 
 
 class Space(Struct, frozen=True):

@@ -1,6 +1,7 @@
-"""The README's first command, with nothing standing in: pip, conda-forge, the hub and the model."""
+"""The README's commands, with nothing standing in: pip, conda-forge, the hub and the model."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -27,9 +28,9 @@ def test_one_command_takes_a_bare_machine_to_a_model_that_answers(with_conda, tm
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    command = next(
-        line for line in (ROOT / "README.md").read_text().splitlines() if line.startswith("scripts/")
-    )
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "README.md").read_text())
+    command, tests, *afterwards = "".join(blocks).splitlines()
+    assert tests == "scripts/test"  # which is what is running
     printed = shell(command)
 
     assert "conda-forge's CPU build" in printed
@@ -41,6 +42,8 @@ def test_one_command_takes_a_bare_machine_to_a_model_that_answers(with_conda, tm
         question = [{"role": "user", "content": "What is the capital of France?"}]
         answer = client.chat.completions.create(model=endpoint["model"], messages=question, temperature=0)
     assert "Paris" in answer.choices[0].message.content
+
+    assert all(map(shell, afterwards))
 
     running = user.processes()
     environment |= dict.fromkeys(("https_proxy", "HF_ENDPOINT"), user.nowhere)
