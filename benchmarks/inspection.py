@@ -1,13 +1,17 @@
 """Inspects a sparse 350 GB mixture-of-experts model of 113 shards in a fresh process (Linux)."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from math import prod
 from pathlib import Path
+
+from tests.user import User
 
 SHARDS = 113
 LAYERS, EXPERTS, HIDDEN, EXPERT_WIDTH = 61, 384, 4864, 1024
@@ -57,12 +61,26 @@ def write_model(folder: Path) -> int:
     return header_bytes + (folder / "model.safetensors.index.json").write_text(index)
 
 
+def run_command(folder: str) -> tuple[float, int]:
+    user = User(Path(folder, ".user"))
+    started = time.perf_counter()
+    with closing(user), user.popen("inspect", folder, "--json", stdout=subprocess.DEVNULL) as process:
+        peak_kib = 0
+        while process.poll() is None:  # rusage would count the memory of this process, from before the exec
+            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            peak_kib = int(found[1]) if found else peak_kib
+            time.sleep(0.005)
+        assert process.returncode == 0
+        return time.perf_counter() - started, peak_kib
+
+
 def run() -> list[tuple[str, float, str]]:
     with tempfile.TemporaryDirectory() as folder:
         header_bytes = write_model(Path(folder))
         started = time.perf_counter()
         output = subprocess.check_output([sys.executable, "-c", INSPECT, folder])
         seconds = time.perf_counter() - started
+        command_seconds, command_peak_kib = run_command(folder)
     file_bytes, tensor_count, read, peak_kib, cpu_seconds = json.loads(output)
     model = f"inspect {file_bytes / 1e9:.0f} GB, {SHARDS} shards, {tensor_count:,} tensors"
     return [
@@ -70,6 +88,8 @@ def run() -> list[tuple[str, float, str]]:
         (f"{model}: CPU seconds", cpu_seconds, "under 1"),
         (f"{model}: peak MB", peak_kib * 1024 / 1e6, "under 100"),
         (f"{model}: MB read", read / 1e6, f"{header_bytes / 1e6:.2f}, the headers and the index"),
+        (f"{model}: seconds for the command, with its probe", command_seconds, "under 1"),
+        (f"{model}: peak MB for the command", command_peak_kib * 1024 / 1e6, "under 100"),
     ]
 
 

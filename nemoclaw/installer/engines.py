@@ -49,7 +49,9 @@ class _Known(Struct, frozen=True):
 
 _KNOWN = {
     "ollama": _Known(
-        ("gguf",), ("ninfer", "apiKey"), {"0.13.3": (_CHAT, _RESPONSES), "0.24": (_MESSAGES, "toolCalls")}
+        ("gguf",),
+        ("ninfer", "apiKey"),
+        {"0.13.3": (_CHAT, _RESPONSES), "0.24": ("safetensors", _MESSAGES, "toolCalls")},
     ),
     "vllm": _Known(
         ("safetensors", _CHAT), ("ninfer",), {"0.20.2": (_RESPONSES, _MESSAGES, "apiKey", "toolCalls")}
@@ -145,7 +147,8 @@ def _llama_cpp(host: Host) -> Iterator[Engine]:
         except ValueError as error:
             yield replace(_found("llama-cpp", "binary", program, None), problem=f"{program} {error}.")
         else:
-            build = re.search(rb"(?m)^version: ([1-9][0-9]{0,8}) ", said.errors + said.output)
+            # Built without its git history, it calls itself 0 or 1.
+            build = re.search(rb"(?m)^version: ([1-9][0-9]{1,8}) ", said.errors + said.output)
             yield _found("llama-cpp", "binary", program, build and build[1].decode())
 
 

@@ -67,17 +67,25 @@ def engine_path_for(asked: str | None, saved: Installation | None) -> str | None
     return kept if kept and Path(kept).is_dir() else asked
 
 
+def engine_path_here(asked: str | None) -> str | None:
+    """Unless one is asked for, that of the default deployment."""
+    saved = _default_deployment().current
+    return engine_path_for(saved.intent.engine_path, saved) if saved and not asked else asked
+
+
 def survey_here(engine_path: str | None = None) -> Survey:
     """This machine alone, as an install under the default name would see it."""
-    home = home_of("default")
-    try:
-        deployment = state.load(home)
-    except Refused:
-        deployment = state.EMPTY
+    deployment = _default_deployment()
     local = not any(each.intent.peers for each in deployment.installations)
-    if not engine_path and (saved := deployment.current):
-        engine_path = engine_path_for(saved.intent.engine_path, saved)
-    return survey(connect(()), home, deployment if local else state.EMPTY, engine_path).survey
+    held = deployment if local else state.EMPTY
+    return survey(connect(()), home_of("default"), held, engine_path_here(engine_path)).survey
+
+
+def _default_deployment() -> Deployment:
+    try:
+        return state.load(home_of("default"))
+    except Refused:
+        return state.EMPTY
 
 
 def _holdings(planned: Sequence[Step]) -> dict[str, Holding]:

@@ -63,6 +63,14 @@ def test_every_engine_is_listed_in_one_shape(user, llama):
     assert not (user.folder / "ran").exists()
 
 
+@pytest.mark.engine
+def test_real_programs_tell_their_versions_or_leave_them_unknown(user):
+    for real in (assets.ollama(), assets.llama_cpp() / "bin/llama-server"):
+        user.provide(real)
+    found = engines(user)
+    assert [found[backend][0]["version"] for backend in ("ollama", "llama-cpp")] == ["0.24.0", None]
+
+
 def test_the_catalogs_images_are_found_in_docker(user):
     image = next(it.spec.runtime.image for it in load_catalog().recipes.values() if it.spec.backend == "vllm")
     docker = Docker().routes()

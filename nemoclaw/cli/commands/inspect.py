@@ -13,7 +13,7 @@ from nemoclaw.errors import NemoclawError
 from nemoclaw.installer.downloads.locations import default_cache
 from nemoclaw.installer.inspection import Inspection, inspect_artifact
 from nemoclaw.installer.inspection.users import engines_for, presets_for
-from nemoclaw.installer.surveying import survey_here
+from nemoclaw.installer.surveying import engine_path_here, survey_here
 from nemoclaw.units import size
 from nemoclaw.version import CONTRACT_VERSION
 
@@ -27,16 +27,15 @@ def inspect(session: Session, path: str, estimate_memory: bool, engine_path: str
     PATH is a safetensors, GGUF or .ninfer file, its folder, or the id of a model in the
     Hugging Face cache. Exits 1 if it is not valid.
     """
-    model, survey = _located(path), survey_here(engine_path)
-    discovered = survey.nodes[0].report.value("host.ninfer.location")
     try:
-        found = inspect_artifact(model, str(discovered) if discovered else engine_path)
+        found = inspect_artifact(_located(path), engine_path_here(engine_path))
     except NemoclawError as error:
         if error.code == "artifact_invalid" and session.json:
             failure = {"code": error.code, "message": error.message, "hint": error.hint}
             screen.print_json({"contractVersion": CONTRACT_VERSION, "valid": False, "error": failure})
             raise click.exceptions.Exit(1) from error
         raise
+    survey = survey_here(engine_path)
     engines = engines_for(found, survey, session.catalog)
     presets = presets_for(found, survey, session.catalog)
     estimate = found.memory_estimate()

@@ -28,7 +28,7 @@ def inspect_file(path: Path, engine_path: str | None) -> Inspection:
     if inspector is None:
         raise Refused(
             "engine_unavailable",
-            f"Only {contract.INSPECTOR} can read {path.name}, and there is none at {engine_path or 'PATH'}.",
+            f"Only {contract.INSPECTOR} can read {path.name}, and {engine_path or 'PATH'} has none to run.",
             "Give --engine-path a folder that holds it. Nothing is run from a ZIP.",
         )
     try:

@@ -79,7 +79,8 @@ def materialize(order: Order) -> Plan:
     # The model comes first. Its place is known once the hub has named a commit, so the adapter puts that in.
     argv = [f"{folder}/{found['server']}", weights.file.path]
     argv += [str(token) for pair in settled.items() for token in pair] + arguments
-    process = Process("ninfer", tuple(argv), site.port, environment)
+    home = f"{site.places[node.id].data}/deployments/{site.name}/ninfer"  # for what it and CUDA cache
+    process = Process("ninfer", tuple(argv), site.port, environment | {"HOME": home}, home)
     url = f"http://127.0.0.1:{site.port}"
     return Plan(
         schema_version=PLAN_SCHEMA_VERSION,

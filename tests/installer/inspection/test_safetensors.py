@@ -37,6 +37,7 @@ def test_a_file_is_described_in_the_contracts_words(tmp_path):
     assert msgspec.json.decode(msgspec.json.encode(found)) == {
         "path": str(path),
         "valid": True,
+        "compatibility": None,
         "format": "safetensors",
         "containerVersion": None,
         "architecture": None,
