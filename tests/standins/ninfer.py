@@ -21,12 +21,13 @@ KV_FORMATS = ["bf16", "int8", "fp8", "rk8v4", "rk4v4", "rk4v4-e8", "rk2v4-e8", "
 SCRIPT = {
     "architecture": "sm89",
     "discovery": None,  # hang, noise, endless or old
-    "inspection": None,  # hang, noise or endless
+    "inspection": None,  # hang, noise, endless, or wait until the script changes
     "says": {},  # replaces top-level fields of every answer
     "load_seconds": 0,
     "die": None,  # the last words of a failed load
     "context": None,  # serve this one instead
     "calls": None,  # a file that gets each command line and environment
+    "overrides": None,  # a file with more of this script, for programs that are yet to be unpacked
 }
 
 
@@ -84,7 +85,8 @@ def write_artifact(path, size=400_000, components=("text", "vision", "mtp", "dfl
 
 
 def script(folder=Path(__file__).parent):
-    return SCRIPT | json.loads((folder / "script.json").read_text())
+    told = SCRIPT | json.loads((folder / "script.json").read_text())
+    return told | (json.loads(Path(told["overrides"]).read_text()) if told["overrides"] else {})
 
 
 def read_artifact(name):
@@ -154,6 +156,8 @@ def inspect():
     parser.add_argument("--json", action="store_true", required=True)
     parser.add_argument("--estimate-memory", action="store_true")
     options = parser.parse_args()
+    while script()["inspection"] == "wait":
+        time.sleep(0.05)
     misbehave(script()["inspection"])
     try:
         head = read_artifact(options.model)

@@ -16,6 +16,8 @@ class Bench:
     def __init__(self, user, hub):
         self.user, self.hub, self.port = user, hub, free_port()
         self.log = user.folder / "calls"
+        self.overrides = user.folder / "overrides.json"
+        self.tell()
         self.engine = self.write_engine()
         self.cache = user.home / ".cache/huggingface/hub"
         user.environment |= nvml.environment(user.folder / "driver", nvml.Driver((RTX_4090,)))
@@ -23,7 +25,14 @@ class Bench:
         self.pin(self.publish(COMMIT))
 
     def write_engine(self, name="engine folder", **script):
-        return ninfer.write_engine(self.user.folder / name, calls=str(self.log), **script)
+        return ninfer.write_engine(
+            self.user.folder / name, calls=str(self.log), overrides=str(self.overrides), **script
+        )
+
+    def tell(self, **script):
+        """Every copy of the engine, unpacked or not; each call replaces the last."""
+        (written := self.overrides.with_suffix(".new")).write_text(json.dumps(script))
+        written.replace(self.overrides)
 
     def publish(self, commit, **artifact):
         path = ninfer.write_artifact(self.user.folder / "hub" / commit / FILE, **artifact)

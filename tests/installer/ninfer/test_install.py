@@ -85,6 +85,17 @@ def test_other_bytes_under_the_name_are_refused_before_any_download(bench):
     assert (bench.hub.served[FILE], bench.user.files()) == (0, set())
 
 
+def test_offline_it_needs_the_artifact_in_the_cache_and_asks_nobody(bench):
+    offline = ["install", "--yes", "--offline", *bench.intent()]
+    assert bench.user.json(*offline, expect=2).error["code"] == "offline_missing"
+    assert bench.hub.requests == []
+    bench.install()
+    bench.user.run("uninstall", "--yes")
+    bench.hub.requests.clear()
+    bench.user.json(*offline)
+    assert bench.hub.requests == []
+
+
 def test_the_users_own_copy_is_used_and_survives_a_purge(bench):
     data = (bench.user.folder / "hub" / COMMIT / FILE).read_bytes()
     repository = bench.cache / f"models--{REPO.replace('/', '--')}"
