@@ -76,9 +76,13 @@ class Slot:
             write_private(self._receipt, msgspec.json.encode(receipt))
             gate.write(b"go\n")
 
-    def exit_code(self) -> int | None:
+    def exit_code(self, patience: float = 0) -> int | None:
         """Of a process that this run started; None while it runs."""
-        return self._child.poll() if self._child else None
+        from subprocess import TimeoutExpired
+
+        with suppress(TimeoutExpired):
+            return self._child.wait(patience) if self._child else None
+        return None
 
     def stop(self) -> None:
         """Ends the process and all that it left behind."""

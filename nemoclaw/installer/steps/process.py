@@ -66,7 +66,7 @@ class RunProcess(ServiceStep):
     def death(self) -> Failed | None:
         if self.done():
             return None
-        code = self.slot.exit_code()
+        code = self.slot.exit_code(patience=2)  # a dying process stops looking alive before it has a status
         how = "is not running" if code is None else f"ended with status {code}"
         # A process that served for days has logged many errors that it survived.
         tail = log_tail(self.slot.log).strip() if code is not None else ""
