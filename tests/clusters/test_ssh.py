@@ -198,6 +198,6 @@ def test_more_calls_at_once_than_sshd_allows_sessions(a):
         node = node_named("b")
         docker = node.docker("unix:///var/run/docker.sock")
         watching = [docker.events() for _ in range(12)]
-        print(*set(side_by_side(lambda _: (docker.info()["Name"], node.port_taken(8000)), range(30))))
+        print(*set(side_by_side(lambda n: (docker.info()["Name"], node.port_taken(n)), range(8000, 8030))))
     """
     assert a.run([sys.executable, "-c", program]).stdout == "('b', None)\n"
