@@ -33,7 +33,6 @@ NEEDS = {
     "iptables": "iptables",
     "ping": "iputils-ping",
     "python3": "python3",
-    "rsync": "rsync",
     "sshd": "openssh-server",
     "tini": "tini",
 }
