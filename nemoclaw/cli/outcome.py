@@ -17,7 +17,6 @@ from nemoclaw.installer.downloads.watch import RateLimit
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.loop import Run
 from nemoclaw.installer.status import Access, Status, status_after
-from nemoclaw.serving.plan import THIS_MACHINE
 
 
 def serve(
@@ -62,7 +61,7 @@ def _draw(status: Status) -> None:
 
 def _from_the_laptop(status: Status) -> str | None:
     connection = os.environ.get("SSH_CONNECTION", "").split()
-    if len(connection) != 4 or status.endpoint.reach != THIS_MACHINE:
+    if len(connection) != 4 or (status.selection and "listen" in status.selection.overrides):
         return None
     address, port = connection[2:]
     host = f"{getpass.getuser()}@{address}"

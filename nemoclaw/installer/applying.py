@@ -30,7 +30,9 @@ def open_installation(
     installation: Installation, home: Home, nodes: Mapping[str, Node], reports: Mapping[str, Report] = {}
 ) -> LifecycleAdapter:
     nodes = {**connect(installation.intent.peers), **nodes}  # a plan being replaced may have other peers
-    return adapter_for(Context(installation.plan, home, nodes, installation.pins, reports))
+    return adapter_for(
+        Context(installation.plan, home, nodes, installation.pins, reports, installation.boot_unit)
+    )
 
 
 class Transaction:

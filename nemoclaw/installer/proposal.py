@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from nemoclaw.errors import Failed, Inconclusive, Refused
 from nemoclaw.installer import state, stock
 from nemoclaw.installer.applying import open_installation
+from nemoclaw.installer.boot.managers import user_manager
+from nemoclaw.installer.boot.unit import needs_watching
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.loop import beside
 from nemoclaw.installer.node import LocalNode, Node, connect
@@ -236,5 +238,6 @@ def _installation(
         intent=selection.matcher.snapshot.intent,
         preset=selection.preset,
         pins=pins,
+        boot_unit=needs_watching(plan) and user_manager() is not None,
         smaller_preset=advice.smaller_preset(catalog, selection) if plan.endpoint.on_gpu else None,
     )

@@ -44,6 +44,7 @@ class Installation(Record, frozen=True, kw_only=True):
     preset: Preset
     pins: dict[str, tuple[str, ...]] = {}  # the digests that were on offer for a name that can move
     smaller_preset: str | None = None  # to suggest if the model spills onto the CPU
+    boot_unit: bool = False  # disclosed with this plan, so that `start` may write it again
 
 
 class Deployment(Record, frozen=True, kw_only=True):

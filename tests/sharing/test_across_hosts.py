@@ -59,7 +59,7 @@ def test_a_tunnel_serves_until_its_command_ends_however_that_ends(lab):
         line = held.stdout.readline()
         assert server.key() not in line + laptop.host.run(["ps", "axeww"]).stdout
         server.host.write(".bashrc", "")
-        laptop.host.write(".ssh/config", "")
+        laptop.host.write(".ssh/config", "RequestTTY force\n")
         laptop.host.run(after("\n".join(json.loads(line)["shell"]), sdk("openai")))
         assert "127.0.0.1:11435" in tunnels()
         held.kill()

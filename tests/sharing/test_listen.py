@@ -29,6 +29,8 @@ def test_the_guard_comes_and_goes_while_the_endpoint_keeps_its_port(starter):
     assert starter.json("key", "rotate", expect=2).error["code"] == "no_key"
     loaded = running(starter, "runner")
 
+    with socket.create_server(("127.0.0.2", port)):
+        assert starter.json("install", "--listen", "127.0.0.2", expect=2).error["code"] == "port_taken"
     added = starter.json("install", "--listen", "127.0.0.2", "--yes")
     guarded = added.json["deployment"]
     assert guarded["endpoint"]["url"] == f"http://127.0.0.2:{port}/v1"

@@ -6,6 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.clusters.rigs import ClusterUser
+from tests.lab import dgx
 from tests.lab.host import TESTER
 from tests.lab.namespace import wait_for
 from tests.sharing.support import STARTER, lab_starter, notices
@@ -93,6 +95,20 @@ def test_it_returns_after_a_crash_and_a_reboot_but_not_after_stop(lab):
     user.run("uninstall", "--yes")
     assert not [it for it in host.path(".config/systemd").rglob("*") if not it.is_dir()]
     wait_for(lambda: not on(host, "--watch"))
+
+
+def test_the_units_command_mends_a_cluster_and_a_dead_guard_costs_no_rank(lab):
+    user = ClusterUser(lab, dgx.sparks(lab))
+    user.json(*user.offer("pair"), "--listen", user.host.address)
+    ranks = user.running()
+
+    kill(user.host, "nemoclaw.installer.guard")
+    assert user.json("start", "--watch").json["deployment"]["healthy"]
+    assert user.running() == ranks
+
+    user.worker.docker("kill", *ranks[1])
+    assert user.json("start", "--watch").json["deployment"]["healthy"]
+    assert all(new != old for new, old in zip(user.running(), ranks, strict=True))
 
 
 def test_a_mending_in_progress_gives_way_to_a_command(lab):

@@ -53,6 +53,7 @@ def test_an_agent_is_disclosed_kept_as_installed_and_removed(starter):
     (starter.bin / "launchctl").chmod(0o755)
     unasked = starter.json("install", expect=2)
     assert "launchd agent" in notices(unasked)
+    assert starter.json("start").acted == {"verify"}
     assert not (starter.home / "Library").exists()
 
     (starter.bin / "refuse").touch()

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from nemoclaw.errors import Failed
 from nemoclaw.installer.boot.managers import user_manager
-from nemoclaw.installer.boot.unit import EnableUnit, needs_watching
+from nemoclaw.installer.boot.unit import EnableUnit
 from nemoclaw.installer.claims import Claim
 from nemoclaw.installer.parallel import side_by_side
 from nemoclaw.installer.steps.step import Context, ServiceStep, Step
@@ -71,7 +71,7 @@ class LifecycleAdapter(ABC):
             from nemoclaw.installer.steps.guard import guard_steps
 
             steps += guard_steps(self.context, guard, after=steps[-1:])
-        if needs_watching(self.context.plan) and (manager := user_manager()):
+        if self.context.boot_unit and (manager := user_manager()):
             steps.append(EnableUnit(self.context, manager, after=steps[-1:]))
         return steps
 

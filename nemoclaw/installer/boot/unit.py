@@ -37,7 +37,7 @@ def boot_notices(home: Home, plan: Plan) -> Iterator[str]:
     if manager is None:
         yield f"{_BY_HAND}: there is no systemd or launchd for this user to do it."
     elif not manager.enabled(path := manager.path(_unit_name(home))):
-        yield f"{_BY_HAND}: the {manager.kind} {path.name} is not enabled, which that tries too."
+        yield f"{_BY_HAND}: {path.name} is not enabled. `nemoclaw install` enables it."
     elif caveat := manager.caveat():
         yield caveat
 

@@ -71,7 +71,7 @@ class Login:
         done = self._ssh("-O", "forward", "-L", f"127.0.0.1:{port}:{url.netloc}", "--", self.host)
         if done.returncode:
             raise Failed("tunnel_failed", f"ssh made no tunnel: {_complaint(done)}", "Choose another --port.")
-        reader = ("ssh", self.host, shlex.join(_reading(far.key_file))) if far.key_file else None
+        reader = ("ssh", "-nT", self.host, shlex.join(_reading(far.key_file))) if far.key_file else None
         return replace(far, base_url=f"http://127.0.0.1:{port}/v1", key_file=None, key_command=reader)
 
     def key(self, far: Target) -> str | None:

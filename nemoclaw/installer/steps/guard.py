@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from nemoclaw.errors import Failed
 from nemoclaw.installer import local_http
 from nemoclaw.installer.guard import check_bindable, check_tls
+from nemoclaw.installer.ports import require_free
 from nemoclaw.installer.steps.process import RunProcess
 from nemoclaw.installer.steps.step import Context, Progress, Step
 from nemoclaw.serving.plan import Process
@@ -32,6 +33,10 @@ class RunGuard(RunProcess):
     def check(self) -> None:
         argv = self.process.argv
         check_bindable(self.process.address)
+        # Preflight passes a port that our engine holds, but the engine holds it on loopback only.
+        beside_the_engine = self.context.plan.engine_url.endswith(f":{self.process.port}")
+        if beside_the_engine and not self.slot.running():
+            require_free(self.node, self.process.port, address=self.process.address)
         if certificate := self.context.plan.endpoint.certificate:
             check_tls(certificate, argv[argv.index("--tls-key") + 1])
 

@@ -25,6 +25,7 @@ class Context(Struct, frozen=True):
     nodes: Mapping[str, Node]
     pins: Mapping[str, tuple[str, ...]] = {}
     reports: Mapping[str, Report] = {}  # by node; there for `needs` and `holding`, and stale by `apply`
+    boot_unit: bool = False  # whether the user has agreed to one
 
     def key_file(self, handle: str) -> Path:
         """The user's key has one place, whether the engine or the guard checks it."""

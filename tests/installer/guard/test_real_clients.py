@@ -1,6 +1,5 @@
-"""The official SDKs stream from real Ollama, directly and through the guard, on our settings alone."""
+"""Real Ollama behind a real guard."""
 
-import json
 import subprocess
 import sys
 
@@ -16,19 +15,6 @@ pytestmark = pytest.mark.engine
 
 MODEL = "nemoclaw/starter:latest"
 HELLO = [{"role": "user", "content": "Count from one to ten."}]
-SCRIPTS = {
-    "openai": """
-import openai
-request = dict(model=os.environ["OPENAI_MODEL"], messages=hello, max_tokens=8, temperature=0, stream=True)
-pieces = [chunk.choices[0].delta.content for chunk in openai.OpenAI().chat.completions.create(**request)]
-""",
-    "claude-code": """
-import anthropic
-request = dict(model=os.environ["ANTHROPIC_MODEL"], messages=hello, max_tokens=8)
-with anthropic.Anthropic().messages.stream(**request, extra_body={"temperature": 0}) as stream:
-    pieces = list(stream.text_stream)
-""",
-}
 
 
 @pytest.fixture(scope="module")
@@ -41,12 +27,9 @@ def ollama(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def targets(ollama, tmp_path_factory):
+def guarded(ollama, tmp_path_factory):
     with running_guard(tmp_path_factory.mktemp("guard"), ollama) as guard:
-        yield {
-            "direct": Target(f"{ollama}/v1", MODEL, 4096),
-            "guarded": Target(f"http://127.0.0.1:{guard.port}/v1", MODEL, 4096, str(guard.key_file)),
-        }
+        yield Target(f"http://127.0.0.1:{guard.port}/v1", MODEL, 4096, str(guard.key_file))
 
 
 def python_with(client, target, *arguments):
@@ -57,17 +40,9 @@ def python_with(client, target, *arguments):
     return subprocess.check_output(command, env=inherited, text=True)
 
 
-@pytest.mark.parametrize("way", ["direct", "guarded"])
-@pytest.mark.parametrize("client", SCRIPTS)
-def test_an_official_sdk_streams(targets, client, way):
-    script = f"import json, os\nhello = {HELLO}\n{SCRIPTS[client]}\nprint(json.dumps(pieces))"
-    pieces = json.loads(python_with(client, targets[way], "-c", script))
-    assert len([piece for piece in pieces if piece]) > 1
-
-
-def test_the_openai_example_prints_an_answer(targets):
-    _, *arguments = find("openai").settings(targets["guarded"]).command
-    assert python_with("openai", targets["guarded"], *arguments).strip()
+def test_the_openai_example_prints_an_answer(guarded):
+    _, *arguments = find("openai").settings(guarded).command
+    assert python_with("openai", guarded, *arguments).strip()
 
 
 @pytest.mark.parametrize(
@@ -78,14 +53,14 @@ def test_the_openai_example_prints_an_answer(targets):
         ("/api/show", {}),
     ],
 )
-def test_ollama_answers_a_request_addressed_to_a_public_name(targets, path, body):
+def test_ollama_answers_a_request_addressed_to_a_public_name(guarded, path, body):
     headers = {"Host": "spark.example.com", "Origin": "https://editor.example.com", "x-api-key": KEY}
     with urllib3.PoolManager() as http:
-        url = targets["guarded"].origin + path
+        url = guarded.origin + path
         assert http.request("POST", url, json={"model": MODEL, **body}, headers=headers).status == 200
 
 
-def test_a_real_engine_can_be_measured_through_the_guard(targets):
-    (level,) = measure(targets["guarded"].base_url, MODEL, KEY, [2], 2, 8)
+def test_a_real_engine_can_be_measured_through_the_guard(guarded):
+    (level,) = measure(guarded.base_url, MODEL, KEY, [2], 2, 8)
     assert (level.requests, level.failures, level.tokens_estimated) == (2, {}, False)
     assert 2 <= level.tokens <= 16

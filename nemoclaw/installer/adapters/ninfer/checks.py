@@ -45,7 +45,7 @@ class _Check(Step):
 
     def _subject(self) -> bytes:
         status = self.server.stat()
-        return digest_of([self.context.plan.digest, status.st_size, status.st_mtime_ns]).encode()
+        return digest_of([self.context.plan.unguarded.digest, status.st_size, status.st_mtime_ns]).encode()
 
 
 class CheckEngine(_Check):
