@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from nemoclaw.catalog.faults import Faults, unknown
 from nemoclaw.catalog.machines import Host, Machine
+from nemoclaw.catalog.plan_checks import check_plan
 from nemoclaw.catalog.sources import read_all
 from nemoclaw.errors import NemoclawError
 from nemoclaw.readiness.registry import ENTITIES
@@ -59,6 +60,11 @@ def prove(catalog: Catalog, registry: Registry, source: Path, preset_files: Mapp
             faults.add(preset_files[preset.id], [Problem("spec.selection", "is automatic, unproven", fix)])
         elif preset.id in trial.crossed:
             faults.add(preset_files[preset.id], _uncrossed(preset, trial.crossed[preset.id]))
+    faults.raise_any()
+    cases = [case for fixtures in files.values() for case in fixtures.cases]
+    hosts = [_host(machine, machines) for machine in (*cases, *machines.values())]
+    for preset in catalog.presets.values() if hosts else ():
+        faults.add(preset_files[preset.id], check_plan(catalog, registry, preset, hosts))
     faults.raise_any()
 
 

@@ -11,7 +11,8 @@ from nemoclaw.catalog.compiler import compile_catalog
 from nemoclaw.errors import Refused
 from nemoclaw.serving.contracts import Problem, Registry, Topology
 from nemoclaw.serving.facts import FACTS
-from nemoclaw.serving.materializers import ollama
+from nemoclaw.serving.materializers import containers, ollama
+from nemoclaw.serving.plan import About, Container, Image, NodePlan
 
 API = "nemoclaw.nvidia.com/managed-inference/v1"
 RECIPE_FILE, PRESET_FILE = "recipes/demo/recipe.yaml", "presets/demo/preset.yaml"
@@ -28,8 +29,18 @@ def _needs_an_image(recipe):
         yield Problem("spec.runtime.image", "is missing", "pin one")
 
 
+def _plan(order):
+    """It runs the recipe's image, on the host's network if the recipe's environment says so."""
+    spec, node = order.recipe.spec, order.snapshot.controller.id
+    network = spec.serve.environment.get("NETWORK", "bridge")
+    service = Container(name="demo", image=spec.runtime.image, command=(), network=network)
+    head = NodePlan(node, "head", (Image(spec.runtime.image, 1),), (service,))
+    return containers.plan(order, [head], About("demo"))
+
+
 _SINGLE = replace(
     ollama.ADAPTER,
+    materialize=_plan,
     id="demo.one/v1",
     backend="demo",
     check_recipe=_needs_an_image,

@@ -106,3 +106,17 @@ def test_a_tie_one_byte_below_a_floor_is_found(tmp_path):
 def test_a_tie_that_only_a_named_model_reveals_is_found(tmp_path):
     add_rival(with_cases(tmp_path, BOUNDARY), "twin", {"spec.selection": "explicit-only"})
     assert "demo.model and twin fit equally" in faults(tmp_path)[0]
+
+
+def test_a_plan_that_an_install_would_refuse_fails_the_compilation(tmp_path):
+    folder(with_cases(tmp_path, BOUNDARY), {"spec.serve.environment": {"NETWORK": "host"}}, AUTOMATIC)
+    [fault] = faults(tmp_path)
+    assert fault.startswith(f"{PRESET_FILE}: spec.plan gives plan_invalid")
+    assert "uses the host's network outside a cluster" in fault
+
+
+def test_an_explicit_preset_needs_a_machine_to_be_planned_on(tmp_path):
+    beyond = {"spec.requirements.all": [fact(FREE_MEMORY, "atLeast", 99 * FLOOR)]}
+    add_rival(with_cases(tmp_path, BOUNDARY), "huge", beyond)
+    [fault] = faults(tmp_path)
+    assert fault.startswith("presets/demo/huge.yaml: spec.requirements fit no machine")
