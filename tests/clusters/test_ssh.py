@@ -94,6 +94,18 @@ WORKING = {
         " && ssh -i id_ed25519 b sed -i \"'s/^/cert-authority /'\" .ssh/authorized_keys",
         "b",
     ),
+    "expired certificate beside the key": (
+        "",
+        "ssh-keygen -qs .ssh/id_ed25519 -I me -n tester -V -2d:-1d .ssh/id_ed25519",
+        "b",
+    ),
+    "certificate in the agent": (
+        "IdentityAgent ~/agent",
+        "ssh-keygen -qs .ssh/id_ed25519 -I me -n tester .ssh/id_ed25519"
+        " && ssh b sed -i \"'s/^/cert-authority /'\" .ssh/authorized_keys"
+        f" && {AGENT} .ssh/id_ed25519-cert.pub",
+        "b",
+    ),
     "named agent": ("IdentityAgent ~/agent", AGENT, "b"),
 }
 

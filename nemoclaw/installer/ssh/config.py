@@ -1,5 +1,6 @@
 """What the user's SSH configuration means for one peer, as OpenSSH itself reads it."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -52,7 +53,8 @@ class Target(Struct, frozen=True):
         return Target(self.name, kept | files | direct)
 
     def paths(self, name: str) -> list[Path]:
-        return [Path(self._expand(each)).expanduser() for each in self.options.get(name.lower(), [])]
+        named = map(self._expand, self.options.get(name.lower(), []))
+        return [Path(os.path.expanduser(each)) for each in named]  # noqa: PTH111 (never raises)
 
     def proxy(self) -> list[str] | None:
         """The command whose stdin and stdout lead to the peer's sshd, where it is not reached directly."""

@@ -108,9 +108,14 @@ class _Agent(AgentSSH):
         named = target.options.get("identityagent", ["SSH_AUTH_SOCK"])[0]
         path = os.path.expandvars("$SSH_AUTH_SOCK" if named == "SSH_AUTH_SOCK" else named)
         self._socket = socket.socket(socket.AF_UNIX)
-        with suppress(*BROKEN):
-            self._socket.connect(str(Path(path).expanduser()))
+        self._socket.settimeout(CONNECT_SECONDS)  # a forwarded agent whose far end has gone never answers
+        with suppress(*BROKEN, ValueError):
+            self._socket.connect(os.path.expanduser(path))  # noqa: PTH111 (never raises)
             self._connect(self._socket)  # type: ignore[attr-defined]
+        self._socket.settimeout(None)  # signing may wait for a touch
+        for key in self.get_keys():
+            if "-cert-" in key.name:  # the library would send the bare key under the certificate's name
+                key.inner_key = None  # type: ignore[attr-defined]
 
     def __enter__(self) -> "_Agent":
         return self
@@ -134,6 +139,9 @@ def _keys(target: Target, agent: _Agent, unusable: list[Path]) -> Iterator[param
             unusable.append(file)
             continue
         yield key
+        if key.public_blob:  # that was the certificate beside it, which may have expired
+            key.public_blob = None
+            yield key
         for certificate in target.paths("CertificateFile"):
             with suppress(OSError, ValueError):
                 key.load_certificate(str(certificate))
