@@ -1,8 +1,11 @@
 """Reads the system's processes: whether one is still the same, who bears our mark, who listens on a port."""
 
+import os
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import psutil
 
@@ -24,9 +27,15 @@ def still_running(pid: int, started: float, mark: Mark) -> bool:
     return False
 
 
-def end_marked(mark: Mark) -> None:
+def end_marked(mark: Mark, leader: int | None) -> None:
+    """`leader` is known to be ours, and so are its descendants, whether or not their marks can be read."""
+    known = set()
+    with suppress(psutil.Error):
+        known = (
+            {psutil.Process(leader), *psutil.Process(leader).children(recursive=True)} if leader else set()
+        )
     for signal, patience in ((psutil.Process.terminate, _GRACE_SECONDS), (psutil.Process.kill, 5)):
-        family = [each for each in psutil.process_iter() if _marked(each, mark)]
+        family = [each for each in psutil.process_iter() if each in known or _marked(each, mark)]
         for process in family:
             with suppress(psutil.Error):
                 signal(process)
@@ -38,10 +47,19 @@ def end_marked(mark: Mark) -> None:
 def listener(port: int) -> psutil.Process | None:
     """The process that listens on a port, if this user may see it."""
     with suppress(psutil.Error):
-        for link in psutil.net_connections("tcp"):
-            if link.status == psutil.CONN_LISTEN and link.laddr and link.laddr.port == port and link.pid:
-                return psutil.Process(link.pid)
+        for pid, status, address in _sockets():
+            if status == psutil.CONN_LISTEN and address and address.port == port and pid:
+                return psutil.Process(pid)
     return None
+
+
+def _sockets() -> Iterator[tuple[int | None, str, Any]]:
+    try:
+        yield from ((link.pid, link.status, link.laddr) for link in psutil.net_connections("tcp"))
+    except psutil.AccessDenied:  # macOS shows the whole table only to root
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                yield from ((process.pid, link.status, link.laddr) for link in process.net_connections("tcp"))
 
 
 def _alive(process: psutil.Process) -> bool:
@@ -54,8 +72,11 @@ def _alive(process: psutil.Process) -> bool:
 
 
 def _marked(process: psutil.Process, mark: Mark, unreadable: bool = False) -> bool:
-    """The environment reads as empty for an instant during exec; `unreadable` is the answer then."""
+    """`unreadable` is the answer during exec, and for a program of ours that setcap or macOS shields."""
     with suppress(psutil.Error, OSError):
-        environment = process.environ()
+        try:
+            environment = process.environ()
+        except psutil.AccessDenied:
+            return unreadable and process.uids().real == os.getuid()
         return mark in environment.items() if environment else unreadable
     return False

@@ -90,7 +90,8 @@ class Slot:
             return
         from nemoclaw.installer.process_table import end_marked
 
-        end_marked(self._mark)
+        receipt = self.running()
+        end_marked(self._mark, receipt.pid if receipt else None)
         self.exit_code()
         self._receipt.unlink()
 

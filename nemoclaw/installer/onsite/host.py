@@ -3,6 +3,7 @@
 import errno
 import os
 import socket
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -61,6 +62,10 @@ def port_taken(port: int, address: str) -> str | None:
     try:
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
         socket.create_server((address, port), family=family).close()
+        if sys.platform == "darwin":  # which lets one address be bound under a listener on all of them
+            with socket.socket(family) as trial:
+                trial.settimeout(1)
+                return TAKEN if trial.connect_ex((address, port)) == 0 else None
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             return TAKEN
