@@ -13,6 +13,9 @@ from nemoclaw.installer.claims import Claim
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.steps.step import Context, Needs, Progress, Space, Step
 from nemoclaw.serving.materializers.ollama import settings_of
+from nemoclaw.serving.plan import Archive, CondaPackage
+from nemoclaw.serving.versions import at_least
+from nemoclaw.units import size
 
 _REMEDIES = {
     "manifest: 412": (
@@ -56,9 +59,13 @@ class Pull(Step):
         store = self.settings.store or store_of(self.daemon)
         held, imported = self._held(), self._imported()
         missing = 0 if held else self._missing(store)
+        if spare := self._repack_bytes():
+            notices.append(
+                f"Ollama may repack {self.tag} when it first loads it, so {size(spare)} more is needed."
+            )
         return Needs(
             downloads={} if imported else {"model": missing},
-            space=(Space(store, missing or 0),),
+            space=(Space(store, (missing or 0) + spare),),
             pins={self.tag: self._digests} if self._digests else {},
             notices=tuple(notices),
             fetcher=None if held or imported else "Ollama",
@@ -124,6 +131,22 @@ class Pull(Step):
             return tuple(self.daemon.digests(self.tag)) if self.daemon.version() else ()
         there = self._note.exists() and Path(self.settings.store).exists()
         return tuple(self._note.read_text().split()) if there else ()
+
+    def _repack_bytes(self) -> int:
+        """From 0.40 a first load may write a second copy of the weights; plain Qwen3 is spared."""
+        if self.tag.startswith("qwen3:") or not at_least(self._version(), "0.40"):
+            return 0
+        return sum(self._layers.values()) or self.settings.download_bytes or 0
+
+    def _version(self) -> object:
+        head = self.context.plan.head
+        if self.settings.store is None:
+            return self.daemon.version()
+        if self.settings.source == "binary":
+            return (report := self.context.reports.get(head.node)) and report.value(
+                "host.ollama.binary_version"
+            )
+        return next(it.title.split()[-1] for it in head.artifacts if isinstance(it, Archive | CondaPackage))
 
     def _missing(self, store: str | None) -> int | None:
         total = sum(self._layers.values()) or self.settings.download_bytes
