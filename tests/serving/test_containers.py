@@ -224,3 +224,9 @@ def test_a_llama_cpp_recipe_names_its_file_and_where_its_layers_run(section, fie
     good = load_catalog().recipes["llama-cpp.muse-glimmer-30b.spark-single.v1"]
     bad = replace(good, spec=replace(good.spec, **{section: replace(getattr(good.spec, section), **fields)}))
     assert [it.field for it in REGISTRY.adapters["llama-cpp.single/v1"].check_recipe(bad)] == [field]
+
+
+@pytest.mark.parametrize(("version", "warned"), [("27.5.1", True), ("28.0.0", False)])
+def test_a_docker_that_leaks_loopback_ports_is_disclosed(version, warned):
+    plan = plan_for(changed(SPARK, {"docker.version": version, "docker.runtime": "docker"}))
+    assert any("local network" in it for it in plan.about.notices) is warned

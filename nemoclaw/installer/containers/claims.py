@@ -8,6 +8,7 @@ from nemoclaw.errors import Failed
 from nemoclaw.installer.claims import Claim
 from nemoclaw.installer.containers.daemon import CONFLICT, Daemon, Owner, absent, imported_name
 from nemoclaw.installer.node import node_named
+from nemoclaw.serving.versions import at_least
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -63,7 +64,10 @@ class Volume(_InDocker, frozen=True, tag="docker-volume"):
 
     def size(self) -> int:
         with self.daemon.api() as api:
-            volumes = api.df().get("Volumes") or ()
+            # Later versions of the API drop this list; without a type, Docker measures every image too.
+            version = "1.51" if at_least(api.api_version, "1.51") else api.api_version
+            answer = api.get(f"{api.base_url}/v{version}/system/df?type=volume", timeout=api.timeout)
+            volumes = answer.json().get("Volumes") or ()
             return sum(max(0, it["UsageData"]["Size"]) for it in volumes if it["Name"] == self.name)
 
     def remove(self) -> None:

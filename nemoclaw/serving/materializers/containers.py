@@ -21,6 +21,7 @@ from nemoclaw.serving.plan import (
 )
 from nemoclaw.serving.snapshot import Node
 from nemoclaw.serving.specs import Recipe, Scalar
+from nemoclaw.serving.versions import at_least
 
 # NVIDIA and the engines' own projects.
 _MAKERS = ("nvcr.io/nvidia/", "ghcr.io/nvidia/", "vllm/", "ghcr.io/ggml-org/")
@@ -93,7 +94,15 @@ def about(order: Order, engine: str, notices: Iterable[str] = ()) -> About:
     repository, _, digest = str(order.recipe.spec.runtime.image).partition("@sha256:")
     stranger = f"{repository} is a third party's image, built by neither NVIDIA nor the makers of {engine}."
     trust = () if repository.startswith(_MAKERS) else (stranger,)
-    return About(f"{engine} · {repository}@sha256:{digest[:8]}…", (*trust, *notices))
+    return About(f"{engine} · {repository}@sha256:{digest[:8]}…", (*trust, *notices, *_old_docker(order)))
+
+
+def _old_docker(order: Order) -> Iterator[str]:
+    node = order.snapshot.controller
+    version = node.report.value("host.docker.version")
+    routed = node.report.value("host.docker.runtime") == "docker" and not rootless(node)
+    if routed and version and not at_least(version, "28") and order.recipe.spec.execution.node_count == 1:
+        yield f"Before version 28, Docker ({version} here) lets the local network reach a loopback port."
 
 
 def weights(order: Order, node: Node) -> Weights:
