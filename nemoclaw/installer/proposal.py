@@ -11,6 +11,7 @@ from nemoclaw.installer import state, stock
 from nemoclaw.installer.applying import open_installation
 from nemoclaw.installer.boot.managers import user_manager
 from nemoclaw.installer.boot.unit import needs_watching
+from nemoclaw.installer.downloads.locations import has_login
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.loop import beside
 from nemoclaw.installer.node import LocalNode, Node, connect
@@ -204,9 +205,7 @@ def _site(
 
 
 def _hub_access(selection: Selection, cache: str) -> bool:
-    from huggingface_hub import get_token
-
-    return Path(cache, f"models--{selection.model.replace('/', '--')}").exists() or bool(get_token())
+    return Path(cache, f"models--{selection.model.replace('/', '--')}").exists() or has_login()
 
 
 def _installation(

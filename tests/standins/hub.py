@@ -29,6 +29,7 @@ class Fault:
 
     status: int | None = None
     retry_after: int | None = None
+    headers: tuple = ()  # pairs, sent with `status`
     cut_after: int | None = None
     stall_after: int | None = None
     corrupt: bool = False
@@ -191,7 +192,7 @@ class Handler(BaseHTTPRequestHandler):
             self.hub.closing.wait()
         elif fault.status:
             headers = {} if fault.retry_after is None else {"Retry-After": fault.retry_after}
-            self.answer(fault.status, {"error": "Not now"}, headers)
+            self.answer(fault.status, {"error": "Not now"}, headers | dict(fault.headers))
         return fault.silent or fault.status
 
     def send_file(self, name, path, headers):

@@ -7,13 +7,14 @@ from contextlib import suppress
 from typing import Any
 
 from nemoclaw.digests import digest
-from nemoclaw.errors import Failed
+from nemoclaw.errors import Failed, Refused
 from nemoclaw.installer.claims import Claim
 from nemoclaw.installer.containers import launch
 from nemoclaw.installer.containers.claims import Volume
 from nemoclaw.installer.containers.daemon import LABEL
 from nemoclaw.installer.containers.diagnosis import LOOK_AT_LOG, Engine
 from nemoclaw.installer.containers.preparing import DockerStep
+from nemoclaw.installer.downloads.locations import token_within
 from nemoclaw.installer.folders import write_private
 from nemoclaw.installer.ports import require_free
 from nemoclaw.installer.steps.step import Context, Holding, Needs, Progress, ServiceStep, Step
@@ -51,6 +52,13 @@ class RunContainer(DockerStep, ServiceStep):
 
     def check(self) -> None:
         launch.find_ours(self.daemon, self.owner, self.name)
+        for mount in self.spec.mounts:
+            if token := self.node.call(token_within, mount.source):
+                raise Refused(
+                    "hub_token_exposed",
+                    f"{self._title} is given {mount.source}, and could read your hub login in {token}.",
+                    "Point HF_HOME at a folder outside HF_HUB_CACHE, and move token and stored_tokens there.",
+                )
 
     def needs(self) -> Needs:
         return Needs(ports=self._ports, gpu_bytes=self.spec.gpu_bytes or 0)

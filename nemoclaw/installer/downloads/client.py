@@ -3,6 +3,7 @@
 import functools
 import os
 import queue
+import re
 import sys
 import threading
 import time
@@ -56,9 +57,15 @@ class Head(Struct, frozen=True):
         part, _, total = self.headers.get("content-range", "").removeprefix("bytes ").partition("/")
         return whole_number(part.partition("-")[0]), whole_number(total)
 
+    @property
+    def retry_after(self) -> int:
+        """Seconds. The hub tells them in RateLimit, which it also sends while requests remain."""
+        spent = re.search(r";\s*r=0\s*;\s*t=(\d+)", self.headers.get("ratelimit", ""))
+        return whole_number(spent[1] if spent else self.headers.get("retry-after", "")) or 0
+
 
 def whole_number(text: str) -> int | None:
-    return int(text) if text.isdecimal() else None
+    return int(text) if text.isdecimal() and len(text) < 20 else None
 
 
 def host(url: str) -> str:

@@ -134,6 +134,9 @@ class HubApi:
     def _explain(self, kind: type[NemoclawError], head: Head, what: str) -> NemoclawError | None:
         # The storage host never saw the token, so its refusals say nothing about the account.
         from_hub = client.same_origin(head.url, self._endpoint)
+        if from_hub and head.headers.get("x-error-code") == "EgressLimitReached":
+            message = f"Your account has used up its download allowance on the hub, so {what} is refused."
+            return kind("hub_rate_limited", message, "Raise the allowance, or try again once it is renewed.")
         if head.status == 429 or (from_hub and head.status in _REFUSALS):
             return self._refusal(kind, head.status, what)
         return None

@@ -1,19 +1,34 @@
-"""Where the user's Hugging Face cache is, by the library's rules but without the cost of importing it."""
+"""Where the user's Hugging Face cache and login are, by the library's rules but without importing it."""
 
 import os
 from pathlib import Path
 
-# The first variable that is set wins; the cache is the given folder below it.
-_VARIABLES = (
-    ("HF_HUB_CACHE", ""),
-    ("HUGGINGFACE_HUB_CACHE", ""),
-    ("HF_HOME", "hub"),
-    ("XDG_CACHE_HOME", "huggingface/hub"),
-)
+_LOGIN_VARIABLES = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_PROFILE", "HF_OIDC_RESOURCE")
 
 
 def default_cache() -> Path:
-    for variable, below in _VARIABLES:
-        if value := os.environ.get(variable):
-            return Path(os.path.expandvars(value), below).expanduser().absolute()
-    return Path.home() / ".cache/huggingface/hub"
+    return _named("HF_HUB_CACHE") or _named("HUGGINGFACE_HUB_CACHE") or _home() / "hub"
+
+
+def has_login() -> bool:
+    """The library's own answer may renew a login over the internet."""
+    return any(os.environ.get(name, "").strip() for name in _LOGIN_VARIABLES) or _token_file().is_file()
+
+
+def token_within(folder: str) -> str | None:
+    """The saved login, if whoever can read that folder can read it too."""
+    token = _token_file().resolve()
+    return str(token) if token.is_relative_to(Path(folder).resolve()) and token.is_file() else None
+
+
+def _token_file() -> Path:
+    return _named("HF_TOKEN_PATH") or _home() / "token"
+
+
+def _home() -> Path:
+    return _named("HF_HOME") or (_named("XDG_CACHE_HOME") or Path.home() / ".cache") / "huggingface"
+
+
+def _named(variable: str) -> Path | None:
+    value = os.path.expanduser(os.path.expandvars(os.environ.get(variable, "")))  # noqa: PTH111 (never raises)
+    return Path(value).absolute() if value else None

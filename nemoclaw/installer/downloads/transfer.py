@@ -28,6 +28,7 @@ __all__ = [
 ]
 
 _LONGEST_RETRY_AFTER = 300
+_LONGEST_ANSWER = 32 << 30  # the hub's storage sends no more than 50 GB in one
 _CORRUPT_HINT = "Try again. If it happens again, a proxy or a mirror is changing the file."
 
 
@@ -111,7 +112,7 @@ def _persist(partial: Partial, source: Source, content: Content, watch: Watch) -
             failure = source.explain(head) or _turned_away(Failed, source.name, head)
             if head.status not in (408, 429) and head.status < 500:
                 raise failure
-            asked_to_wait = client.whole_number(head.headers.get("retry-after", "")) or 0
+            asked_to_wait = head.retry_after
         if partial.size > furthest:
             pauses, furthest = iter(watch.patience.pauses), partial.size
         if (pause := next(pauses, None)) is None or asked_to_wait > _LONGEST_RETRY_AFTER:
@@ -127,6 +128,8 @@ def _attempt(partial: Partial, source: Source, content: Content, watch: Watch) -
             "Bring it again with `nemoclaw cache import DIR`.",
         )
     headers = {**source.headers, "Range": f"bytes={partial.size}-"} if partial.size else source.headers
+    if (content.size or 0) - partial.size > _LONGEST_ANSWER:  # it ends early, and the rest is asked for
+        headers = {**headers, "Range": f"bytes={partial.size}-{partial.size + _LONGEST_ANSWER - 1}"}
     chunk = client.CHUNK
     if watch.limit:
         chunk = min(chunk, int(watch.limit.bytes_per_second * POLL_SECONDS) + 1)

@@ -314,3 +314,9 @@ def test_the_real_hub(tmp_path):
     with pytest.raises(Refused) as caught:
         repo.check_access(HubFile("no-such-file", 1, "0" * 40))
     assert caught.value.code == "model_not_found"
+
+
+def test_a_spent_download_allowance_is_not_taken_for_gating(hub, repo, weights):
+    hub.faults[WEIGHTS] = [Fault(status=403, headers=(("X-Error-Code", "EgressLimitReached"),))]
+    with pytest.raises(Refused, match="download allowance"):
+        repo.check_access(weights)

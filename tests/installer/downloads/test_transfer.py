@@ -65,6 +65,7 @@ def test_arrives_whole_over_a_bad_link(hub, url, target, size, faults, fetched_a
         (Fault(status=404), "download_failed", 1000),
         (Fault(status=500, forever=True), "download_failed", 1000),
         (Fault(status=429, retry_after=86400), "download_failed", 1000),
+        (Fault(status=429, headers=(("RateLimit", '"resolvers";r=0;t=86400'),)), "download_failed", 1000),
         (Fault(ignore_range=True, cut_after=500, forever=True), "download_failed", 500),
         (Fault(stall_after=0, forever=True), "download_stalled", 1000),
         (Fault(corrupt=True), "download_corrupt", 0),
@@ -219,3 +220,11 @@ def test_small_requests(hub, url, tmp_path):
     (tmp_path / "file").write_bytes(bytes(20 << 20))
     with pytest.raises(Refused, match="does not end"):
         transfer.get_small(url, {})
+
+
+def test_no_answer_is_asked_to_carry_more_than_the_hubs_storage_sends(hub, url, target):
+    hub.faults["file"] = [Fault(status=404)]
+    with pytest.raises(Failed):
+        fetch(url, target, SHA256, 60 * 10**9, watch())
+    first, last = map(int, hub.requests[-1].headers["Range"].removeprefix("bytes=").split("-"))
+    assert first == 0 < last < 50 * 10**9
