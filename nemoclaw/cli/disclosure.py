@@ -12,6 +12,9 @@ from nemoclaw.serving.plan import THIS_MACHINE, Plan
 from nemoclaw.serving.resolver import Selection
 from nemoclaw.units import size
 
+# Findings that say nothing to a plan without containers.
+_CONTAINERS = ("host.docker.", "host.gpu.container_toolkit", "host.gpu.nvidia_runtime", "host.gpu.cdi")
+
 
 def draw(selection: Selection, plan: Plan, proposal: Proposal | None, *, err: bool = False) -> None:
     nodes = selection.matcher.snapshot.nodes
@@ -116,7 +119,7 @@ def _notices(selection: Selection, plan: Plan, proposal: Proposal | None) -> Ite
     yield from plan.about.notices
     yield from advice.notices(selection)
     for finding in selection.report.findings:
-        if finding.severity == "warning" and not finding.id.startswith("host.docker."):
+        if finding.severity == "warning" and (plan.head.docker or not finding.id.startswith(_CONTAINERS)):
             yield f"{finding.summary} {finding.repair}".strip()
     if proposal is None:
         yield from filter(None, [plan.about.overflow])

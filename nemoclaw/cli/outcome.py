@@ -12,10 +12,10 @@ from nemoclaw.cli import screen
 from nemoclaw.cli.progress import drawing
 from nemoclaw.cli.session import Session, named
 from nemoclaw.errors import NemoclawError
-from nemoclaw.installer.applying import Applied
 from nemoclaw.installer.downloads.watch import RateLimit
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.loop import Run
+from nemoclaw.installer.state import Applied
 from nemoclaw.installer.status import Access, Status, status_after
 
 

@@ -3,36 +3,20 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from nemoclaw.errors import Failed, NemoclawError
 from nemoclaw.installer import state
-from nemoclaw.installer.adapters import adapter_for
 from nemoclaw.installer.adapters.adapter import LifecycleAdapter
 from nemoclaw.installer.events import Event
 from nemoclaw.installer.folders import Home, write_private
 from nemoclaw.installer.loop import Run, beside, converge, release
-from nemoclaw.installer.node import Node, connect
-from nemoclaw.installer.state import Deployment, Installation
+from nemoclaw.installer.node import Node
+from nemoclaw.installer.opening import open_installation
+from nemoclaw.installer.state import Applied, Deployment, Installation
 from nemoclaw.installer.steps.step import Context, Step
 from nemoclaw.installer.verifier import Verify, require_refusal
-from nemoclaw.readiness.report import Report
 from nemoclaw.serving.plan import Plan
-
-
-class Applied(Struct, frozen=True):
-    installation: Installation
-    degraded: str | None
-
-
-def open_installation(
-    installation: Installation, home: Home, nodes: Mapping[str, Node], reports: Mapping[str, Report] = {}
-) -> LifecycleAdapter:
-    nodes = {**connect(installation.intent.peers), **nodes}  # a plan being replaced may have other peers
-    return adapter_for(
-        Context(installation.plan, home, nodes, installation.pins, reports, installation.boot_unit)
-    )
 
 
 class Transaction:

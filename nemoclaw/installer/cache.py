@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from nemoclaw.errors import Failed, NemoclawError
 from nemoclaw.installer import ledger, state
-from nemoclaw.installer.applying import open_installation
 from nemoclaw.installer.claims import Claim, Folder, Scaffold, together
 from nemoclaw.installer.folders import Home, data_root, homes
 from nemoclaw.installer.lock import locked
 from nemoclaw.installer.node import connect
+from nemoclaw.installer.opening import open_installation
 from nemoclaw.installer.stock import Stocked
 from nemoclaw.records import Record
 

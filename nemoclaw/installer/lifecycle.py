@@ -7,14 +7,15 @@ from msgspec.structs import replace
 
 from nemoclaw.errors import Interrupted, Refused
 from nemoclaw.installer import state
-from nemoclaw.installer.applying import Applied, Transaction, open_installation
+from nemoclaw.installer.applying import Transaction
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.lock import locked
 from nemoclaw.installer.loop import Run
 from nemoclaw.installer.node import connect
+from nemoclaw.installer.opening import open_installation
 from nemoclaw.installer.preflight import preflight
 from nemoclaw.installer.proposal import Proposal
-from nemoclaw.installer.state import Installation
+from nemoclaw.installer.state import Applied, Installation
 from nemoclaw.installer.surveying import engine_path_for, survey
 from nemoclaw.serving import wording
 from nemoclaw.serving.resolver import matcher_for, repair_for

@@ -2,9 +2,9 @@
 
 from nemoclaw.errors import Refused
 from nemoclaw.installer import state
-from nemoclaw.installer.applying import open_installation
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.node import connect
+from nemoclaw.installer.opening import open_installation
 from nemoclaw.installer.steps.step import ServiceStep
 
 

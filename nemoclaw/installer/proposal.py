@@ -8,13 +8,12 @@ from msgspec.structs import replace
 
 from nemoclaw.errors import Failed, Inconclusive, Refused
 from nemoclaw.installer import state, stock
-from nemoclaw.installer.applying import open_installation
 from nemoclaw.installer.boot.managers import user_manager
 from nemoclaw.installer.boot.unit import needs_watching
 from nemoclaw.installer.downloads.locations import has_login
 from nemoclaw.installer.folders import Home
-from nemoclaw.installer.loop import beside
 from nemoclaw.installer.node import LocalNode, Node, connect
+from nemoclaw.installer.opening import open_installation
 from nemoclaw.installer.preflight import Preflight, preflight
 from nemoclaw.installer.siting import require_whole_tls, with_ports
 from nemoclaw.installer.state import Deployment, Installation, Provenance
@@ -76,6 +75,8 @@ class Proposal(Struct, frozen=True):
         """Whether something can be fetched only once the plan being replaced has stopped."""
         if not self.replaces:
             return False
+        from nemoclaw.installer.loop import beside
+
         pending = self.preflight.pending
         ahead = beside(self.steps, open_installation(self.replaces, self.home, self.nodes).steps)
         return any(any(needs.downloads.values()) for step, needs in pending.items() if step not in ahead)

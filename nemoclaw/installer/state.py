@@ -59,6 +59,11 @@ class Deployment(Record, frozen=True, kw_only=True):
         return [each for each in (self.pending, self.current, self.previous) if each]
 
 
+class Applied(msgspec.Struct, frozen=True):
+    installation: Installation
+    degraded: str | None
+
+
 class _Versioned(msgspec.Struct, rename="camel"):
     schema_version: int
 

@@ -6,12 +6,12 @@ import msgspec
 
 from nemoclaw.errors import NemoclawError
 from nemoclaw.installer import state
-from nemoclaw.installer.applying import Applied, open_installation
 from nemoclaw.installer.boot.unit import boot_notices
 from nemoclaw.installer.folders import Home, homes
 from nemoclaw.installer.node import connect
+from nemoclaw.installer.opening import open_installation
 from nemoclaw.installer.parallel import side_by_side
-from nemoclaw.installer.state import Deployment, Installation, Provenance
+from nemoclaw.installer.state import Applied, Deployment, Installation, Provenance
 from nemoclaw.installer.steps.step import Context
 from nemoclaw.installer.verifier import verify
 from nemoclaw.records import digest_of

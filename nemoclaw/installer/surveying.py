@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from nemoclaw.errors import NemoclawError, Refused
 from nemoclaw.installer import state
-from nemoclaw.installer.applying import open_installation
 from nemoclaw.installer.folders import Home, home_of
 from nemoclaw.installer.node import Node, connect
+from nemoclaw.installer.opening import open_installation
 from nemoclaw.installer.parallel import side_by_side
 from nemoclaw.installer.probing import probe
 from nemoclaw.installer.state import Deployment, Installation

@@ -1,8 +1,7 @@
 """Every stable readiness id: its meaning, type, freshness, and whether presets may select on it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Kind = Literal["observation", "capability", "qualification"]
 ValueType = Literal["string", "number", "bytes", "boolean", "version"]
@@ -13,8 +12,7 @@ SETUP = 300.0  # an administrator changes it
 FIXED = 3600.0  # it takes a reboot to change it
 
 
-@dataclass(frozen=True)
-class Entity:
+class Entity(NamedTuple):
     id: str
     kind: Kind
     label: str  # completes "needs ..."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
 from functools import cached_property
+from typing import NamedTuple
 
 SCHEMA_VERSION = "1.1.0"
 EXIT_CODES = {"supported": 0, "incompatible": 2, "inconclusive": 3}
@@ -19,30 +20,27 @@ class State(str, Enum):
     UNKNOWN = "unknown"  # could not tell
 
 
-@dataclass(frozen=True)
-class Observation:
+# Named tuples, since defining a dataclass takes half a millisecond of every command.
+class Observation(NamedTuple):
     id: str
     state: State
     value: Scalar = None
     evidence_ids: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Capability:
+class Capability(NamedTuple):
     id: str
     state: State
     evidence_ids: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Qualification:
+class Qualification(NamedTuple):
     id: str
     status: str
     capability_ids: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     id: str
     severity: str
     summary: str
@@ -51,15 +49,13 @@ class Finding:
     evidence_ids: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     id: str
     summary: str
     details: tuple[tuple[str, Scalar], ...] = ()
 
 
-@dataclass(frozen=True)
-class Provenance:
+class Provenance(NamedTuple):
     nemoclaw_version: str
     source_revision: str | None
     observed_at: str

@@ -75,7 +75,8 @@ class Node(Struct, frozen=True):
         if self.gpu:
             return reading(getattr(self.gpu, field))
         count = self.observed("host.gpu.count")
-        return ABSENT if count.present and count.value <= _known_unusable(self.report) else UNKNOWN
+        none = count.present and (count.value == 0 or count.value <= _known_unusable(self.report))
+        return ABSENT if none else UNKNOWN
 
 
 class Snapshot(Struct, frozen=True):

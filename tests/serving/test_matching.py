@@ -161,6 +161,6 @@ def test_one_stale_peer_is_enough_and_is_named():
 
 def test_an_observation_that_we_do_not_know_is_ignored():
     report = report_of(RTX_4090)
-    novel = dataclasses.replace(report.observations[0], id="host.from.the.future")
+    novel = report.observations[0]._replace(id="host.from.the.future")
     newer = dataclasses.replace(report, schema_version="1.9.0", observations=(*report.observations, novel))
     assert select(newer).preset == select(report).preset

@@ -125,7 +125,7 @@ def test_turning_a_fact_unknown_never_makes_a_requirement_pass(seed):
         return {it.requirement for each in presets for it in matcher.match(each).verdicts if it.passed}
 
     def blurred(items, **unknown):
-        return tuple(dataclasses.replace(it, **unknown) if dice.random() < 0.15 else it for it in items)
+        return tuple(it._replace(**unknown) if dice.random() < 0.15 else it for it in items)
 
     for _ in range(ROUNDS):
         report = report_of(any_host(dice))

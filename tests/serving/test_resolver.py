@@ -1,7 +1,5 @@
 """The resolver's rules, and the order in which they apply."""
 
-import dataclasses
-
 import pytest
 from msgspec.structs import replace
 
@@ -112,7 +110,7 @@ def test_a_kept_preset_is_judged_again_but_not_exchanged():
         ({"mutated": True}, "report_invalid", 2),
         ({"capabilities": (Capability("host.a", State.PRESENT),) * 2}, "report_invalid", 2),
         ({"findings": (finding("info", capabilities=("host.dangling",)),)}, "report_invalid", 2),
-        ({"provenance": dataclasses.replace(GOOD.provenance, source_revision="main")}, "report_invalid", 2),
+        ({"provenance": GOOD.provenance._replace(source_revision="main")}, "report_invalid", 2),
         ({"status": "incompatible", "exit_code": 2}, "host_incompatible", 2),
         ({"status": "inconclusive", "exit_code": 3}, "host_inconclusive", 3),
         ({"findings": (finding("blocking"),)}, "host_incompatible", 2),

@@ -47,7 +47,9 @@ class Systemd(Manager):
     kind = "systemd user unit"
 
     def available(self) -> bool:
-        return _systemctl("show", "--property=Version").returncode == 0
+        """The socket through which `systemctl --user` reaches the manager."""
+        runtime = os.environ.get("XDG_RUNTIME_DIR")
+        return runtime is not None and os.access(f"{runtime}/systemd/private", os.W_OK)
 
     def path(self, name: str) -> Path:
         config = Path(os.environ.get("XDG_CONFIG_HOME", "").strip() or Path.home() / ".config")

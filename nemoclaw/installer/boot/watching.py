@@ -4,12 +4,13 @@ import time
 
 from nemoclaw.errors import NemoclawError
 from nemoclaw.installer import lifecycle, state
-from nemoclaw.installer.applying import Applied, open_installation
 from nemoclaw.installer.boot.unit import needs_watching
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.lock import giving_way
 from nemoclaw.installer.loop import Run
 from nemoclaw.installer.node import connect
+from nemoclaw.installer.opening import open_installation
+from nemoclaw.installer.state import Applied
 
 _LOOK_SECONDS = 3
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from nemoclaw.errors import Failed
 from nemoclaw.installer.claims import CachedFile, Claim, Scaffold, hub_repo
 from nemoclaw.installer.downloads.hub import HubFile, HubRepo
-from nemoclaw.installer.inspection import FORMATS, inspect_artifact, safetensors
 from nemoclaw.installer.steps.step import Context, Needs, Progress, Space, Step
 from nemoclaw.serving.plan import Weights
 
+_SAFETENSORS = ".safetensors"
 # What repositories keep beside their safetensors: the same weights for other runtimes, and training logs.
 _SPARE = re.compile(
     r"(onnx|openvino|coreml|metal|original|runs)/.*"
@@ -62,7 +62,9 @@ class FetchWeights(Step):
     def _inspect(self) -> bool:
         """Reads only headers. Matching hashes prove the download, not that the repository holds a model."""
         if not self._inspected:
-            alone = tuple(each.suffix for each in FORMATS if each.suffix != safetensors.SUFFIX)
+            from nemoclaw.installer.inspection import FORMATS, inspect_artifact
+
+            alone = tuple(each.suffix for each in FORMATS if each.suffix != _SAFETENSORS)
             served = (file.path for file in self.weights.files if file.path.endswith(alone))
             inspect_artifact(self.repo.snapshot / next(served, ""))
             self._inspected = True
@@ -77,4 +79,4 @@ def claims_on(cache: str, repo: HubRepo, files: Iterable[HubFile]) -> Iterator[C
 def needed(files: Sequence[HubFile]) -> tuple[HubFile, ...]:
     """Of a whole repository, what an engine reads."""
     kept = tuple(file for file in files if not _SPARE.fullmatch(file.path))
-    return kept if any(file.path.endswith(safetensors.SUFFIX) for file in kept) else tuple(files)
+    return kept if any(file.path.endswith(_SAFETENSORS) for file in kept) else tuple(files)

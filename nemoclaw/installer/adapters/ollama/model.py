@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from nemoclaw.errors import Refused
-from nemoclaw.installer import ledger
 from nemoclaw.installer.adapters.ollama.api import Daemon, Model
 from nemoclaw.installer.adapters.ollama.foreign import store_of
 from nemoclaw.installer.adapters.ollama.tags import OllamaTag
@@ -74,6 +73,8 @@ class Create(Step):
         return self.id, self.model.daemon.url, self.model.identity
 
     def check(self) -> None:
+        from nemoclaw.installer import ledger
+
         for claim in self.claims():
             if (
                 self.model.daemon.version()

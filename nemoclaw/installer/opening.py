@@ -1,0 +1,20 @@
+"""From a saved installation to the adapter that holds its steps."""
+
+from collections.abc import Mapping
+
+from nemoclaw.installer.adapters import adapter_for
+from nemoclaw.installer.adapters.adapter import LifecycleAdapter
+from nemoclaw.installer.folders import Home
+from nemoclaw.installer.node import Node, connect
+from nemoclaw.installer.state import Installation
+from nemoclaw.installer.steps.step import Context
+from nemoclaw.readiness.report import Report
+
+
+def open_installation(
+    installation: Installation, home: Home, nodes: Mapping[str, Node], reports: Mapping[str, Report] = {}
+) -> LifecycleAdapter:
+    nodes = {**connect(installation.intent.peers), **nodes}  # a plan being replaced may have other peers
+    return adapter_for(
+        Context(installation.plan, home, nodes, installation.pins, reports, installation.boot_unit)
+    )
