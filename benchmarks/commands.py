@@ -151,16 +151,7 @@ def deployments(user, program):
 
 def rivals(user):
     def install(prefix):
-        create = [
-            "micromamba",
-            "create",
-            "--yes",
-            "--quiet",
-            "--override-channels",
-            "--channel",
-            "conda-forge",
-        ]
-        subprocess.run([*create, "--prefix", prefix / "base", "python=3.12", "pip"], check=True)
+        assets.conda_create(prefix / "base", "python=3.12", "pip")
         subprocess.run([prefix / "base/bin/python", "-m", "venv", prefix / "venv"], check=True)
         pip = [prefix / "venv/bin/pip", "install", "--quiet", "ramalama==0.25.0", "sparkrun==0.4.2"]
         subprocess.run(pip, check=True, capture_output=True)

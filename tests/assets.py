@@ -78,20 +78,13 @@ def starter_gguf() -> Path:
     return once(f"starter-gguf-{STARTER_REVISION[:7]}", convert) / "starter.gguf"
 
 
-def _conda_prefix(package, version):
-    def install(prefix):
-        create = [
-            "micromamba",
-            "create",
-            "--yes",
-            "--quiet",
-            "--override-channels",
-            "--channel",
-            "conda-forge",
-        ]
-        subprocess.run([*create, "--prefix", prefix, f"{package}={version}=cpu*"], check=True)
+def conda_create(prefix, *packages):
+    options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix", prefix]
+    subprocess.run(["micromamba", "create", *options, *packages], check=True)
 
-    return once(f"{package}-{version}", install)
+
+def _conda_prefix(package, version):
+    return once(f"{package}-{version}", lambda prefix: conda_create(prefix, f"{package}={version}=cpu*"))
 
 
 @contextmanager

@@ -59,16 +59,7 @@ def sources(public):
 def python(public, version, installer):
     prefix = public / f"python-{version}"
     if not prefix.exists():
-        create = [
-            "micromamba",
-            "create",
-            "--yes",
-            "--quiet",
-            "--override-channels",
-            "--channel",
-            "conda-forge",
-        ]
-        subprocess.run([*create, "--prefix", prefix, f"python={version}", "pip"], check=True)
+        assets.conda_create(prefix, f"python={version}", "pip")
     if not (prefix / "bin" / installer).exists():
         subprocess.run([prefix / "bin/pip", "install", "--quiet", installer], check=True, capture_output=True)
     return prefix / "bin"

@@ -9,7 +9,7 @@ from nemoclaw.installer.folders import Home
 from nemoclaw.installer.node import connect
 from nemoclaw.installer.surveying import survey
 from nemoclaw.serving.intent import Choice, Intent
-from nemoclaw.serving.resolver import resolve
+from nemoclaw.serving.resolver import fitting_presets, resolve
 from nemoclaw.serving.specs import Catalog
 
 _LONGEST = 9  # two lines each, on a screen of 24
@@ -18,15 +18,7 @@ _LONGEST = 9  # two lines each, on a screen of 24
 def choose(catalog: Catalog, home: Home) -> Intent:
     """The recommended one stays an automatic choice."""
     selection = resolve(catalog, survey(connect(()), home, state.EMPTY).survey, Intent())
-    best, matcher = selection.preset, selection.matcher
-    fitting = [
-        preset
-        for preset in catalog.presets.values()
-        if preset.spec.selection != "disabled"
-        and catalog.recipe_of(preset).spec.model.id
-        and matcher.match(preset).fits
-    ]
-    fitting.sort(key=lambda it: (it != best, it.spec.selection != "automatic", -it.spec.priority, it.id))
+    best, fitting = selection.preset, fitting_presets(catalog, selection.matcher)
     if len(fitting) < 2:
         return Intent()
     offered = fitting[:_LONGEST]

@@ -135,7 +135,8 @@ def _findings_behind(match: Match, matcher: Matcher) -> list[Finding]:
     return [it for it in findings if mendable and it.repair and lacking & set(it.capability_ids)]
 
 
-def best_fitting(catalog: Catalog, matcher: Matcher) -> Preset | None:
+def fitting_presets(catalog: Catalog, matcher: Matcher) -> list[Preset]:
+    """Those that could be named as they are, the best first."""
     fitting = [
         preset
         for preset in catalog.presets.values()
@@ -143,9 +144,11 @@ def best_fitting(catalog: Catalog, matcher: Matcher) -> Preset | None:
         and catalog.recipe_of(preset).spec.model.id
         and matcher.match(preset).fits
     ]
-    return max(
-        fitting, key=lambda it: (it.spec.selection == "automatic", it.spec.priority, it.id), default=None
-    )
+    return sorted(fitting, key=lambda it: (it.spec.selection != "automatic", -it.spec.priority, it.id))
+
+
+def best_fitting(catalog: Catalog, matcher: Matcher) -> Preset | None:
+    return next(iter(fitting_presets(catalog, matcher)), None)
 
 
 def _what_fits(catalog: Catalog, matcher: Matcher) -> str:
