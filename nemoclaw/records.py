@@ -6,6 +6,9 @@ import msgspec
 
 from nemoclaw.digests import digest
 
+# All that decoding raises for bad input: bytes that are not UTF-8 and deep nesting are no DecodeError.
+MALFORMED = (msgspec.DecodeError, ValueError, RecursionError)
+
 
 class Record(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
     """Defaults are left out of the JSON, so a new optional field changes no existing digest."""

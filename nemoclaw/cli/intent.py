@@ -76,10 +76,13 @@ def read_intent(options: Mapping[str, object], environment: Mapping[str, str]) -
 
 
 def _flag(name: str, value: str | int) -> str:
-    if text := str(value).strip():
+    text, flag = str(value).strip(), f"--{name.replace('_', '-')}"
+    if re.search("[\0-\x1f\ud800-\udfff]", text):
+        raise _invalid(f"{flag} holds a control character, or bytes that are not UTF-8.", "Type it again.")
+    if text:
         return text
     # Usually an unset shell variable; choosing automatically instead would replace what was meant.
-    raise _invalid(f"--{name.replace('_', '-')} is empty.", "Give it a value, or leave it out.")
+    raise _invalid(f"{flag} is empty.", "Give it a value, or leave it out.")
 
 
 def _choices(flags: Mapping[str, str], variables: Mapping[str, str]) -> Iterator[Choice]:

@@ -29,6 +29,8 @@ def load_report(path: Path) -> Report:
         raise Refused("report_invalid", f"{path} is no whole archive with a report.json.", _HINT) from error
     except (ValueError, RecursionError) as error:
         raise Refused("report_invalid", f"{path} is not JSON: {error}.", _HINT) from error
+    except RuntimeError as error:  # a ZIP that is encrypted, or packed by an unknown method
+        raise Refused("report_invalid", f"{path} cannot be unpacked: {error}.", _HINT) from error
     except Refused as error:
         raise Refused(error.code, f"{path}: {error.message}", error.hint) from error
 

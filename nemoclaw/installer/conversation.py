@@ -38,9 +38,9 @@ class Conversation:
             for chunk in local_http.stream_chat(
                 self._endpoint.url, self._key, body, self._endpoint.load_seconds, self._endpoint.certificate
             ):
-                for choice in chunk.get("choices") or ():
+                for choice in chunk.choices or ():
                     for field in ("reasoning", "reasoning_content", "content"):
-                        if text := (choice.get("delta") or {}).get(field):
-                            yield Piece(str(text), thought=field != "content")
+                        if text := getattr(choice.delta, field, None):
+                            yield Piece(text, thought=field != "content")
         except Failed as error:
             raise Failed(error.code, error.message, "See `nemoclaw status`.") from error

@@ -11,6 +11,7 @@ from nemoclaw.installer.claims import CachedFile, Claim, Folder, PeerFile, Scaff
 from nemoclaw.installer.containers.claims import Containers, PulledImage, Volume
 from nemoclaw.installer.folders import Home, homes, write_private
 from nemoclaw.installer.stock import Stocked
+from nemoclaw.records import MALFORMED
 
 _Kinds = (
     Stocked
@@ -31,7 +32,7 @@ def claims_of(home: Home) -> list[Claim]:
     """A list that cannot be read proves nothing, so what it named is left alone."""
     try:
         return list(msgspec.json.decode(home.claims.read_bytes(), type=list[_Kinds]))
-    except (FileNotFoundError, msgspec.DecodeError):
+    except (FileNotFoundError, *MALFORMED):
         return []
 
 

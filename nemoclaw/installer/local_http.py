@@ -4,16 +4,20 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from io import BufferedReader
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
-from msgspec import Struct
+from msgspec import Meta, Struct, convert
 
 from nemoclaw.errors import Failed
+from nemoclaw.records import MALFORMED
 
 if TYPE_CHECKING:
     import http.client
     import ssl
+
+T = TypeVar("T")
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
 
 _LARGEST_ANSWER = 16 << 20
 _LOOK_AT_LOG = "See `nemoclaw logs`."
@@ -33,6 +37,36 @@ class Answer(Struct, frozen=True):
         return (
             f"HTTP {self.status}: {error_text(self.json) or self.body[:300].decode(errors='replace').strip()}"
         )
+
+
+class Delta(Struct, frozen=True):
+    content: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[object] | None = None
+
+
+class Choice(Struct, frozen=True):
+    delta: Delta | None = None
+    finish_reason: str | None = None
+
+
+class Usage(Struct, frozen=True):
+    completion_tokens: Count | None = None
+
+
+class Chunk(Struct, frozen=True):
+    """One event of a streamed completion."""
+
+    choices: list[Choice] | None = None
+    usage: Usage | None = None
+
+
+def shaped(answer: object, shape: type[T]) -> T:
+    try:
+        return convert(answer, shape)
+    except MALFORMED as error:
+        raise Failed("engine_error", f"The engine's answer is malformed: {error}.", _LOOK_AT_LOG) from error
 
 
 def call(
@@ -68,10 +102,11 @@ def stream(
 
 def stream_chat(
     url: str, key: str | None, body: Mapping[str, Any], timeout: float, certificate: str | None = None
-) -> Iterator[dict[str, Any]]:
-    return stream(
+) -> Iterator[Chunk]:
+    events = stream(
         f"{url}/chat/completions", {**body, "stream": True}, key=key, timeout=timeout, certificate=certificate
     )
+    return (shaped(event, Chunk) for event in events)
 
 
 def error_text(item: Mapping[str, Any]) -> str:

@@ -130,10 +130,10 @@ def _time_one(
     arrivals, usage, finished = [], None, False
     started = time.perf_counter()
     for chunk in stream_chat(base_url, key, body, _PATIENCE_SECONDS, certificate):
-        usage = (chunk.get("usage") or {}).get("completion_tokens") or usage
-        for choice in chunk.get("choices") or ():
-            finished = finished or bool(choice.get("finish_reason"))
-            if any(map((choice.get("delta") or {}).get, _GENERATED)):
+        usage = (chunk.usage.completion_tokens if chunk.usage else None) or usage
+        for choice in chunk.choices or ():
+            finished = finished or bool(choice.finish_reason)
+            if any(getattr(choice.delta, field, None) for field in _GENERATED):
                 arrivals.append(time.perf_counter() - started)
     if not (arrivals and finished):
         problem = "broke off before its end" if arrivals else "held no tokens"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from nemoclaw.installer.folders import Home, make_private, write_private
-from nemoclaw.records import Record
+from nemoclaw.records import MALFORMED, Record
 
 if TYPE_CHECKING:
     import subprocess
@@ -96,7 +96,7 @@ class Slot:
         self._receipt.unlink()
 
     def _read(self) -> Receipt | None:
-        with suppress(OSError, msgspec.DecodeError):
+        with suppress(OSError, *MALFORMED):
             return msgspec.json.decode(self._receipt.read_bytes(), type=Receipt)
         return None
 

@@ -7,7 +7,7 @@ import msgspec
 
 from nemoclaw.errors import Refused
 from nemoclaw.installer.folders import Home, homes, write_private
-from nemoclaw.records import Record
+from nemoclaw.records import MALFORMED, Record
 from nemoclaw.serving.diagnostics import ReportSource, TopologySummary
 from nemoclaw.serving.intent import Intent
 from nemoclaw.serving.plan import Plan
@@ -86,7 +86,7 @@ def load(home: Home) -> Deployment:
             raise ValueError("a plan does not match its digest")
     except FileNotFoundError:
         return EMPTY
-    except (msgspec.DecodeError, ValueError) as error:
+    except MALFORMED as error:
         raise Refused(
             "state_damaged",
             f"{home.state} is damaged: {error}.",

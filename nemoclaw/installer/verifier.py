@@ -148,7 +148,7 @@ def _require_tool_call(context: Context, timeout: float) -> None:
         answer = _ask(context, request | {"tool_choice": choice}, timeout)
         match _message(answer):
             case {"tool_calls": [{"function": {"name": "get_weather", "arguments": str(text)}}, *_]}:
-                if "city" in local_http.Answer(200, text.encode()).json:
+                if "city" in local_http.Answer(200, text.encode(errors="replace")).json:
                     return
         if answer.status != 200:
             break

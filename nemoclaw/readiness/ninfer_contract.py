@@ -21,7 +21,8 @@ class Identity(NamedTuple):
 
 def parse(data: bytes) -> dict[str, Any]:
     try:
-        document = json.loads(data)
+        # Twice, since JSON can spell half of a surrogate pair, which can be neither stored nor shown.
+        document = json.loads(json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):
         document = None
     if not isinstance(document, dict):

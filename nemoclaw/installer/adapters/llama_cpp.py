@@ -6,6 +6,7 @@ from nemoclaw.installer.adapters.adapter import ReadBack
 from nemoclaw.installer.containers.adapter import ContainerAdapter
 from nemoclaw.installer.containers.diagnosis import Cause, Engine
 from nemoclaw.installer.containers.service import RunContainer
+from nemoclaw.installer.local_http import shaped
 
 _ANOTHER = "The image does not suit this recipe: upgrade nemoclaw, or choose another preset."
 
@@ -43,7 +44,8 @@ class LlamaCpp(ContainerAdapter):
     engine = LLAMA_CPP
 
     def read_back(self) -> ReadBack:
-        tokens = (self.served_model().get("meta") or {}).get("n_ctx")
+        meta = shaped(self.served_model().get("meta") or {}, dict[str, object])
+        tokens = shaped(meta.get("n_ctx") or 0, int)
         return ReadBack(tokens, self._gpu_share() if self.context.plan.endpoint.on_gpu else None)
 
     def _gpu_share(self) -> float | None:

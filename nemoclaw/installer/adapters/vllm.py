@@ -3,6 +3,7 @@
 from nemoclaw.installer.adapters.adapter import ReadBack
 from nemoclaw.installer.containers.adapter import ContainerAdapter
 from nemoclaw.installer.containers.diagnosis import Cause, Engine
+from nemoclaw.installer.local_http import shaped
 from nemoclaw.serving.extra_arguments import VARIABLE
 
 _FREE_THE_GPU = "Stop what else uses the GPU (nvidia-smi lists it), or choose a smaller preset."
@@ -60,4 +61,4 @@ class Vllm(ContainerAdapter):
 
     def read_back(self) -> ReadBack:
         # A CUDA build of vLLM does not fall back to the CPU: without its GPU it dies.
-        return ReadBack(self.served_model().get("max_model_len"), None)
+        return ReadBack(shaped(self.served_model().get("max_model_len") or 0, int), None)

@@ -13,7 +13,7 @@ from nemoclaw.errors import Refused
 from nemoclaw.installer.downloads import disk
 from nemoclaw.installer.downloads.disk import Content
 from nemoclaw.installer.downloads.watch import Watch
-from nemoclaw.records import Record
+from nemoclaw.records import MALFORMED, Record
 
 _LARGEST_DOCUMENT = 16 << 20
 Notes = tuple[str, ...]
@@ -56,7 +56,7 @@ class Bundle:
             if not self.index_path.is_file() or disk.size_of(self.index_path) > _LARGEST_DOCUMENT:
                 raise invalid(f"{self.folder} is no finished bundle: it has no proper bundle.json.")
             return msgspec.json.decode(self.index_path.read_bytes(), type=Index)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        except MALFORMED as error:
             raise invalid(f"{self.index_path} is damaged: {error}.") from error
 
     def document(self, sha256: str) -> bytes:

@@ -19,6 +19,7 @@ from nemoclaw.installer.clients.offer import Offer
 from nemoclaw.installer.clients.settings import Target
 from nemoclaw.installer.clients.table import Client
 from nemoclaw.installer.node import LocalNode
+from nemoclaw.records import MALFORMED
 
 _READY = b"nemoclaw-ready"
 # The user's configuration may ask for a terminal, a command, forwards of its own or a master that lingers.
@@ -49,7 +50,7 @@ class Login:
         done = self._run("sh", "-c", _WITH_USER_PATH, "sh", *ask)
         try:
             reply = msgspec.json.decode(_last_line(done.stdout), type=_Reply)
-        except msgspec.DecodeError:
+        except MALFORMED:
             reply = _Reply()
         if reply.offer:
             return reply.offer

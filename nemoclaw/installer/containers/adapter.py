@@ -91,10 +91,10 @@ class ContainerAdapter(LifecycleAdapter):
 
     def served_model(self) -> dict[str, Any]:
         """The engine's own entry for the planned model; empty if it lists none."""
-        listed = self.ask("/v1/models").json.get("data") or ()
+        listed = local_http.shaped(self.ask("/v1/models").json.get("data") or [], list[dict[str, Any]])
         return next((it for it in listed if it.get("id") == self.context.plan.endpoint.model), {})
 
     def _metric(self, name: str) -> float:
-        series = rf"^(?:{name})(?:\{{.*\}})? (\d[\d.]*(?:e[+-]?\d+)?)$"
+        series = rf"^(?:{name})(?:\{{.*\}})? ([0-9]+(?:\.[0-9]*)?(?:e[+-]?[0-9]+)?)$"
         text = self.ask("/metrics").body.decode(errors="replace")
         return sum(map(float, re.findall(series, text, re.MULTILINE)))

@@ -15,6 +15,7 @@ from nemoclaw.installer.downloads import client
 from nemoclaw.installer.downloads.client import Head, LinkError
 from nemoclaw.installer.downloads.listing import FORMAT_VERSION, Entry, HubFile, Listing
 from nemoclaw.installer.downloads.transfer import Source
+from nemoclaw.records import MALFORMED
 
 T = TypeVar("T")
 
@@ -123,7 +124,7 @@ class HubApi:
             return head, msgspec.json.decode(page, type=shape)
         except LinkError as error:
             raise self._unreachable(str(error)) from error
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        except MALFORMED as error:
             raise self._unreachable("what answers there is not a hub") from error
 
     def _require(self, head: Head, what: str) -> None:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from nemoclaw.errors import Refused
+from nemoclaw.records import MALFORMED
 
 
 class HubFile(Struct, frozen=True):
@@ -63,6 +64,6 @@ def parse(document: bytes) -> Listing | None:
     try:
         listing = msgspec.json.decode(document, type=Listing)
         listing.hub_files()
-    except (ValueError, msgspec.DecodeError, Refused):
+    except (*MALFORMED, Refused):
         return None
     return listing if listing.format_version == FORMAT_VERSION else None

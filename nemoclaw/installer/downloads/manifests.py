@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from nemoclaw.errors import Refused
+from nemoclaw.records import MALFORMED
 
 MEDIA_TYPES = (
     "application/vnd.docker.distribution.manifest.v2+json",
@@ -41,7 +42,7 @@ def parse(document: bytes) -> Manifest:
     """An empty one for what is no manifest."""
     try:
         return msgspec.json.decode(document, type=Manifest)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except MALFORMED:
         return Manifest()
 
 

@@ -25,6 +25,7 @@ from nemoclaw.installer.inspection.files import (
 )
 from nemoclaw.installer.inspection.result import Component, Inspection, ModelFeatures, bounded, positive, text
 from nemoclaw.installer.inspection.tensors import Range, Shard, check_ranges, claim_names, totals
+from nemoclaw.records import MALFORMED
 
 SUFFIX = ".safetensors"
 INDEX_SUFFIX = ".safetensors.index.json"
@@ -114,7 +115,7 @@ def _read_header(path: Path) -> _Header:
     for name, entry in entries.items():
         try:
             tensor = _decode_tensor(entry)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        except MALFORMED as error:
             raise invalid(path, f"tensor {quoted(name)} is malformed: {error}") from error
         if tensor.dtype not in DTYPE_BITS:
             raise invalid(path, f"tensor {quoted(name)} has the unknown type {quoted(tensor.dtype)}", UPGRADE)

@@ -14,6 +14,7 @@ from nemoclaw.readiness.report import printable
 # OpenSSH as a helper: it never asks, and never learns a key.
 BATCH = ("-oBatchMode=yes", "-oStrictHostKeyChecking=yes", "-oUpdateHostKeys=no", "-oLogLevel=ERROR")
 CONNECT_SECONDS = 10
+_ALWAYS_PRINTED = ("hostname .+", "user .+", "port [0-9]{1,5}")
 _FILES = ("identityfile", "certificatefile")
 # Ignoring one of these would trust more than the user does, or leave by another way.
 _UNSUPPORTED = ("RevokedHostKeys", "BindInterface", "ProxyUseFdpass")
@@ -75,14 +76,17 @@ class Target(Struct, frozen=True):
 
 def target_of(name: str) -> Target:
     done = openssh("ssh", "-G", "-T", "--", name)
-    if done.returncode:
+    lines = re.split("[\n\0]", done.stdout)
+    complete = all(any(re.fullmatch(wanted, line) for line in lines) for wanted in _ALWAYS_PRINTED)
+    if done.returncode or not complete:
+        said = printable(" ".join(done.stderr.split()), 300) or "it names no host, user and port"
         raise Refused(
             "ssh_config_invalid",
-            f"ssh cannot read its configuration for {name}: {printable(' '.join(done.stderr.split()), 300)}",
+            f"ssh cannot read its configuration for {name}: {said}",
             f"Mend it until `ssh -G {shlex.quote(name)}` works.",
         )
     options: dict[str, list[str]] = {}
-    for key, _, value in (line.partition(" ") for line in done.stdout.splitlines()):
+    for key, _, value in (line.partition(" ") for line in lines):
         # Several known_hosts files share a line, and a name with a space in it is printed bare.
         values = re.split(r" (?=[/~])", value) if key.endswith("knownhostsfile") else [value]
         options.setdefault(key.lower(), []).extend(values)

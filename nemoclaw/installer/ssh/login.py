@@ -54,7 +54,7 @@ def _wire(target: Target) -> Iterator[socket.socket]:
     with tempfile.TemporaryFile() as complaints:
         try:
             yield _through(command, complaints.fileno()) if command else _direct(target)
-        except BROKEN as error:
+        except (*BROKEN, UnicodeError) as error:  # the latter: a host name with an empty or overlong label
             complaints.seek(0)
             said = complaints.read()[-300:].decode(errors="replace")
             why = getattr(error, "strerror", None) or str(error) or "the connection was closed"

@@ -179,11 +179,11 @@ def _reach(order: Order, engine: _Engine) -> str:
 
 def reach_of(bind: object) -> str:
     """Who can reach a daemon that is not ours, by the address that it really listens on."""
-    if not bind:
+    try:
+        loopback = ip_address(str(bind)).is_loopback
+    except ValueError:
         return "wherever that daemon listens, which cannot be seen from here"
-    if ip_address(str(bind)).is_loopback:
-        return THIS_MACHINE
-    return f"other machines too, since that daemon listens on {bind}"
+    return THIS_MACHINE if loopback else f"other machines too, since that daemon listens on {bind}"
 
 
 def _notices(order: Order, engine: _Engine) -> Iterator[str]:

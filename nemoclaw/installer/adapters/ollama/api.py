@@ -8,6 +8,7 @@ import msgspec
 
 from nemoclaw.errors import Failed
 from nemoclaw.installer import local_http
+from nemoclaw.records import MALFORMED
 
 # Ollama sends nothing while it verifies or converts tens of gigabytes.
 SILENCE_SECONDS = 1800
@@ -86,7 +87,7 @@ class Daemon:
     def _list(self, route: str) -> list[Model]:
         try:
             return msgspec.json.decode(self._call(route).body, type=_Listing).models or []
-        except msgspec.DecodeError as error:
+        except MALFORMED as error:
             raise Failed(
                 "engine_error",
                 f"{self.url} does not answer as Ollama does: {error}.",

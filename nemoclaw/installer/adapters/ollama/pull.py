@@ -11,6 +11,7 @@ from nemoclaw.installer.adapters.ollama.foreign import store_of
 from nemoclaw.installer.adapters.ollama.tags import OllamaTag
 from nemoclaw.installer.claims import Claim
 from nemoclaw.installer.folders import Home
+from nemoclaw.installer.local_http import Count, shaped
 from nemoclaw.installer.steps.step import Context, Needs, Progress, Space, Step
 from nemoclaw.serving.materializers.ollama import settings_of
 from nemoclaw.serving.plan import Archive, CondaPackage
@@ -116,7 +117,8 @@ class Pull(Step):
             for line in self.daemon.run("pull", {"model": name, "insecure": registry.on_loopback(name)}):
                 progress.sleep()
                 if "total" in line:
-                    layers[line.get("digest", "")] = line.get("completed", 0), line["total"]
+                    counts = [line.get("completed", 0), line["total"]]
+                    layers[str(line.get("digest"))] = shaped(counts, tuple[Count, Count])
                     progress.advance(*map(sum, zip(*layers.values(), strict=True)))
                 elif str(line.get("status")).startswith("verifying"):
                     progress.phase("verifying")
