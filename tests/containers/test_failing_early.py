@@ -144,3 +144,10 @@ def test_weights_beyond_the_recipe_s_share_of_the_gpu_are_refused(rig):
     preset = rig.vllm("large", recipe={"model.downloadBytes": 47 * GIB})
 
     assert rig.install(preset, expect=2).error["code"] == "gpu_too_small"
+
+
+def test_a_cache_that_holds_the_hub_login_is_given_to_no_container(rig):
+    rig.host.write(".cache/huggingface/token", "hf_canary")
+    rig.environment["HF_HUB_CACHE"] = "~/.cache/huggingface"
+    assert rig.install(rig.vllm("one"), expect=2).error["code"] == "hub_token_exposed"
+    assert not rig.containers()
