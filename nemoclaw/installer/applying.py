@@ -136,7 +136,7 @@ class Transaction:
     def _prepared(self, installation: Installation) -> LifecycleAdapter:
         adapter = open_installation(installation, self.home, self.nodes)
         for handle in installation.plan.secret_handles:
-            if not (path := adapter.context.key_file(handle)).exists():
+            if not (path := adapter.context.key_file(handle)).exists() or not path.read_bytes().strip():
                 write_private(path, new_key())
         return adapter
 

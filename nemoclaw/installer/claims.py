@@ -31,6 +31,10 @@ class Claim(Record, frozen=True, tag_field="kind"):
     def size(self) -> int:
         return 0
 
+    def adopted(self) -> bool:
+        """Whether the user has come to use it too, so that `remove` will leave it."""
+        return False
+
     def remove(self) -> None:
         raise NotImplementedError
 
@@ -107,6 +111,9 @@ class _CachedFiles(Claim, frozen=True):
 
     def size(self) -> int:
         return self.like._repo.size_on_disk(self.files)
+
+    def adopted(self) -> bool:
+        return self.like._repo.has_a_branch()
 
     def remove(self) -> None:
         self.like._repo.remove(self.files)

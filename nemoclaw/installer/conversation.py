@@ -1,13 +1,15 @@
 """A chat with a deployment's model, through the endpoint and key that the user was given."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 from msgspec import Struct
 
 from nemoclaw.errors import Failed
-from nemoclaw.installer import local_http, state
+from nemoclaw.installer import local_http
 from nemoclaw.installer.folders import Home
-from nemoclaw.installer.steps.step import Context
+from nemoclaw.installer.opening import open_running
+
+_CHARACTERS_A_TOKEN = 4
 
 
 class Piece(Struct, frozen=True):
@@ -17,20 +19,26 @@ class Piece(Struct, frozen=True):
 
 class Conversation:
     def __init__(self, home: Home, max_tokens: int | None) -> None:
-        deployment = state.require(home)
-        plan = (deployment.current or deployment.installations[0]).plan
-        self._endpoint, self.model = plan.endpoint, plan.endpoint.model
-        self._key = Context(plan, home, {}).key(plan.endpoint.key)
+        context = open_running(home).context
+        self._endpoint, self.model = context.plan.endpoint, context.plan.endpoint.model
+        self._key = context.key(self._endpoint.key)
         self._limit = {"max_tokens": max_tokens} if max_tokens else {}
         self._messages: list[dict[str, str]] = []
 
-    def say(self, prompt: str) -> Iterator[Piece]:
+    def overflows(self, prompt: str) -> bool:
+        """Whether it probably outgrows the context, which Ollama would cut without a word."""
+        characters = len(prompt) + sum(len(message["content"]) for message in self._messages)
+        return characters > _CHARACTERS_A_TOKEN * self._endpoint.context_tokens
+
+    def say(self, prompt: str) -> Generator[Piece, None, None]:
         self._messages.append({"role": "user", "content": prompt})
         reply = []
-        for piece in self._stream():
-            reply += [] if piece.thought else [piece.text]
-            yield piece
-        self._messages.append({"role": "assistant", "content": "".join(reply)})
+        try:
+            for piece in self._stream():
+                reply += [] if piece.thought else [piece.text]
+                yield piece
+        finally:  # an answer that was cut short is still a turn
+            self._messages.append({"role": "assistant", "content": "".join(reply)})
 
     def _stream(self) -> Iterator[Piece]:
         body = {"model": self.model, "messages": self._messages} | self._limit

@@ -32,6 +32,8 @@ _SECRET_SHAPES = (
 
 def write_archive(path: Path, report: Report, statuses: Sequence[Status]) -> list[str]:
     """A zip file if `path` is named so, else a gzipped tar file. Returns the names in it."""
+    if path.exists():
+        raise Refused("invalid_input", f"{path} exists.", "Give --bundle a new name, or delete that file.")
     redactor = _Redactor()
     about = {"version": VERSION, "revision": REVISION, "python": platform.python_version()}
     documents = {"report.json": report.to_json(), "status.json": to_json(statuses), "nemoclaw.json": about}

@@ -10,10 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nemoclaw.errors import Refused
+from nemoclaw.installer import state
 from nemoclaw.installer.node import LocalNode
 from nemoclaw.readiness.host import Host
 from nemoclaw.readiness.programs import ask
 from nemoclaw.readiness.report import Report, State
+from nemoclaw.serving.materializers import ollama
+from nemoclaw.serving.plan import Archive, CondaPackage
 from nemoclaw.serving.specs import Catalog
 from nemoclaw.serving.versions import at_least
 
@@ -71,7 +74,14 @@ _NINFER_CAPABILITIES = {
 
 def find_engines(report: Report, catalog: Catalog) -> list[Engine]:
     host = Host()
-    found = [*_ollama(report), *_vllm(host), *_llama_cpp(host), *_ninfer(report), *_images(report, catalog)]
+    found = [
+        *_ollama(report),
+        *_our_ollamas(),
+        *_vllm(host),
+        *_llama_cpp(host),
+        *_ninfer(report),
+        *_images(report, catalog),
+    ]
     return [
         engine
         for backend in _KNOWN
@@ -126,6 +136,15 @@ def _ollama(report: Report) -> Iterator[Engine]:
             yield _found("ollama", source, location, report.value(f"host.ollama.{version}"))
     if _unread(report, "host.ollama.binary") or _unread(report, "host.ollama.daemon_url"):
         yield _nothing("ollama", State.UNKNOWN, "Its probe did not finish.")
+
+
+def _our_ollamas() -> Iterator[Engine]:
+    """Those that nemoclaw installed are on no PATH."""
+    plans = (plan for plan in state.saved_plans() if plan.lifecycle == ollama.ADAPTER_ID)
+    builds = {it for plan in plans for it in plan.head.artifacts if isinstance(it, Archive | CondaPackage)}
+    for folder, title in sorted((build.folder, build.title) for build in builds):
+        if Path(folder).is_dir():
+            yield _found("ollama", "nemoclaw", folder, title.split()[-1])
 
 
 def _vllm(host: Host) -> Iterator[Engine]:

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 
 import msgspec
 
+from nemoclaw.errors import Refused
 from nemoclaw.installer.adapters.ollama.tags import OllamaTag
 from nemoclaw.installer.boot.claim import BootUnit
 from nemoclaw.installer.claims import CachedFile, Claim, Folder, PeerFile, Scaffold
 from nemoclaw.installer.containers.claims import Containers, PulledImage, Volume
-from nemoclaw.installer.folders import Home, homes, write_private
+from nemoclaw.installer.folders import Home, data_root, homes, write_private
 from nemoclaw.installer.stock import Stocked
 from nemoclaw.records import MALFORMED
 
@@ -29,11 +30,17 @@ _writing = threading.Lock()
 
 
 def claims_of(home: Home) -> list[Claim]:
-    """A list that cannot be read proves nothing, so what it named is left alone."""
     try:
         return list(msgspec.json.decode(home.claims.read_bytes(), type=list[_Kinds]))
-    except (FileNotFoundError, *MALFORMED):
+    except FileNotFoundError:
         return []
+    except MALFORMED as error:  # taken as empty, it would be overwritten, and what it shares be purged
+        raise Refused(
+            "state_damaged",
+            f"{home.claims}, the list of what nemoclaw made, is damaged: {error}.",
+            f"Restore it, or delete it; what it listed, in {data_root()} and the Hugging Face cache, "
+            "is then yours to remove.",
+        ) from error
 
 
 def claims_of_others(home: Home) -> set[Claim]:

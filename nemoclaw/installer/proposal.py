@@ -87,6 +87,8 @@ def propose(catalog: Catalog, request: Request) -> Proposal:
     saved = deployment.pending or deployment.current
     intent = request.intent.over(saved.intent if saved else Intent())
     require_whole_tls(intent)
+    if saved and not saved.plan.unguarded.head.services and not intent.listen and not request.intent.port:
+        intent = replace(intent, port=None)  # it was the guard's; a daemon that is not ours keeps its own
     if (
         intent.peers
         and not request.intent.peers

@@ -33,8 +33,9 @@ def prepare_removal(home: Home, purge: bool) -> Removal:
     if deployment is not None and not unfinished and not (purge and home.path.exists()):
         state.require(home)
     going = _going(home, claims, purge)
-    kept = [claim for claim in claims if claim not in going]
-    return Removal(home, purge, deployment, _sizes(going), _sizes(kept))
+    gone = {each for claim, members in together(going).items() if not claim.adopted() for each in members}
+    removed, kept = ([claim for claim in claims if (claim in gone) == wanted] for wanted in (True, False))
+    return Removal(home, purge, deployment, _sizes(removed), _sizes(kept))
 
 
 def uninstall(removal: Removal) -> None:

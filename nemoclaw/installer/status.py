@@ -138,6 +138,7 @@ def _ask(home: Home, installation: Installation, deep: bool) -> Status:
             return _status(home, installation, "down", error.message, error.hint)
         down = error.code in {"engine_died", "engine_unreachable"}
         hint = "Run `nemoclaw start`." if down else "Run `nemoclaw stop`, then `nemoclaw start`."
+        hint = error.hint if error.code in {"tls_invalid", "key_missing"} else hint
         return _status(home, installation, "down" if down else "unhealthy", error.message, hint)
 
 

@@ -58,6 +58,8 @@ class Verify(Step):
 def verify(adapter: LifecycleAdapter, timeout: float) -> str | None:
     """Raises unless the endpoint serves as planned. Returns how it falls short where it still serves."""
     context, endpoint = adapter.context, adapter.context.plan.endpoint
+    if endpoint.key and (death := _first_death(adapter)):  # whoever has the port now must not get the key
+        raise death
     _while_alive(adapter, lambda: _require_completion(context, timeout))
     found = _while_alive(adapter, adapter.read_back)
     if death := _first_death(adapter):

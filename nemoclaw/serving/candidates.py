@@ -120,4 +120,5 @@ def _unknown(code: str, message: str, typed: str, known: Iterable[str]) -> Refus
     typed = typed.casefold()
     nearest = get_close_matches(typed, names, n=1) or [name for name in names if typed in name]
     guess = f"Did you mean {names[nearest[0]]}? " if nearest else ""
-    return Refused(code, message, f"{guess}`nemoclaw presets` lists them all.")
+    tags = " An Ollama model needs its tag, as in NAME:latest." if code == "unknown_model" else ""
+    return Refused(code, message, f"{guess}`nemoclaw presets` lists them all.{tags}")

@@ -27,7 +27,10 @@ def unnamed_cluster(catalog: Catalog, matcher: Matcher) -> tuple[str, str]:
     if fitting := [match.preset.id for match in matches if match.fits]:
         return f"{lead} {fitting[0]} fits them.", f"Add --preset {fitting[0]}."
     nearest = nearest_miss(matches)
-    repair = cluster_repair(catalog, matcher, nearest) or "Mend that."
+    repair = (
+        cluster_repair(catalog, matcher, nearest)
+        or "Run `nemoclaw plan --peer HOST` on the machines themselves."
+    )
     message = f"{lead} The nearest, {nearest.preset.id}, {wording.why_not(nearest, matcher)}."
     return message, f"{repair} Then add --preset {nearest.preset.id}."
 

@@ -156,14 +156,14 @@ _FACTS = (
         "agent.toolCalls",
         "boolean",
         lambda s: reading(s.intent.agent is not None),
-        "a client that makes no tool calls",
-        "--agent needs them",
+        "a plain chat client, since it makes no tool calls",
+        "--agent was given",
     ),
     Fact(
         "workload.contextTokens",
         "number",
         lambda s: reading(max(s.intent.context or 0, AGENT_CONTEXT_TOKENS if s.intent.agent else 0)),
-        "a context of {value} tokens",
+        "a request for {value} tokens of context",
         "{value} were asked for",
     ),
 )

@@ -9,9 +9,8 @@ import click
 from nemoclaw.cli import screen
 from nemoclaw.cli.session import Session, command_of, name_option
 from nemoclaw.errors import Failed, Refused
-from nemoclaw.installer import state
 from nemoclaw.installer.measure import Level, Percentiles, Progress, measure
-from nemoclaw.installer.steps.step import Context
+from nemoclaw.installer.opening import open_running
 
 _BAR = 12
 
@@ -23,8 +22,8 @@ _BAR = 12
 def bench(session: Session, name: str, concurrency: str, requests: int, max_tokens: int) -> int:
     """Measure the running endpoint: first token, tokens a second and latency. Exits 1 if a request fails."""
     streams, home = _counts(concurrency), session.home(name)
-    plan = state.require_current(home).plan
-    endpoint, key = plan.endpoint, Context(plan, home, {}).key(plan.endpoint.key)
+    context = open_running(home).context
+    endpoint, key = context.plan.endpoint, context.key(context.plan.endpoint.key)
     try:
         levels = measure(
             endpoint.url, endpoint.model, key, streams, requests, max_tokens, _tell, endpoint.certificate

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import closing, suppress
 
 import click
 
@@ -19,19 +20,27 @@ def chat(session: Session, words: tuple[str, ...], name: str, max_tokens: int | 
     """Send PROMPT, or standard input, to the model; on a terminal without one, hold a conversation."""
     conversation = Conversation(session.home(name), max_tokens)
     for prompt in _prompts(" ".join(words), session.json):
+        if conversation.overflows(prompt):
+            screen.paragraph(
+                "This is probably more than the context holds; its start may be cut.", "yellow", err=True
+            )
         pieces = conversation.say(prompt)
         if session.json:
             reply = "".join(piece.text for piece in pieces if not piece.thought)
             screen.print_json({"model": conversation.model, "reply": reply})
             continue
-        for piece in pieces:
-            screen.say(piece.text, "dim" if piece.thought else None, err=piece.thought, end="")
+        # In a conversation, Ctrl-C ends the answer alone.
+        with closing(pieces), suppress(*[KeyboardInterrupt] * (not words and os.isatty(0))):
+            for piece in pieces:
+                screen.say(piece.text, "dim" if piece.thought else None, err=piece.thought, end="")
         screen.say()
 
 
 def _prompts(given: str, json: bool) -> Iterator[str]:
     if given or json or not os.isatty(0):
-        prompt = given or ("" if os.isatty(0) else sys.stdin.buffer.read().decode(errors="replace"))
+        prompt = given or (
+            "" if os.isatty(0) or not sys.stdin else sys.stdin.buffer.read().decode(errors="replace")
+        )
         if not prompt.strip():
             raise Refused("invalid_input", "There is no prompt.", 'Try `nemoclaw chat "Say hello."`.')
         yield prompt

@@ -35,4 +35,4 @@ def rotate(session: Session, name: str, yes: bool) -> int:
     return 0
 
 
-command = click.Group("key", [command_of(rotate)], help="Manage a deployment's key.")
+command = click.Group("key", [command_of(rotate)], no_args_is_help=False, help="Manage a deployment's key.")

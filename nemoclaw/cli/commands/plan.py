@@ -66,7 +66,7 @@ def plan(
     disclosure.draw(selection, resolved, proposal)
     for problem in proposal.preflight.problems if proposal else ():
         hint = naming(problem.hint, session.name)
-        screen.paragraph(f"Install would stop: {problem.message} {hint}", "yellow")
+        screen.paragraph(f"Install would stop: {problem.message}\n{hint}", "yellow")
 
 
 command = command_of(plan)

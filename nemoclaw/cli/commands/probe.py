@@ -80,7 +80,7 @@ def _rows(report: Report) -> Iterator[tuple[str, str]]:
         ("running at {}", "ollama.daemon_url"),
         ("on Windows at {}", "ollama.windows_daemon_url"),
     )
-    yield "Ollama", ollama or "not installed"
+    yield "Ollama", ollama or "none on PATH"
 
 
 def _memory(available: object, total: object) -> str:

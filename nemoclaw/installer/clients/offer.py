@@ -13,7 +13,7 @@ from nemoclaw.installer import local_http, state
 from nemoclaw.installer.clients.settings import Target
 from nemoclaw.installer.clients.table import Client
 from nemoclaw.installer.folders import Home
-from nemoclaw.installer.steps.step import Context
+from nemoclaw.installer.opening import open_running
 from nemoclaw.serving.plan import THIS_MACHINE
 from nemoclaw.serving.specs import Catalog
 
@@ -35,9 +35,8 @@ class Offer(Struct, frozen=True, rename="camel"):
 
 
 def offer_for(client: Client, home: Home, catalog: Catalog) -> Offer:
-    installation = state.require_current(home)
-    plan = installation.plan
-    context, endpoint = Context(plan, home, {}), plan.endpoint
+    adapter, installation = open_running(home), state.require_current(home)
+    context, plan, endpoint = adapter.context, installation.plan, installation.plan.endpoint
     target = Target(
         endpoint.url,
         endpoint.model,
@@ -48,6 +47,8 @@ def offer_for(client: Client, home: Home, catalog: Catalog) -> Offer:
         certificate=endpoint.certificate,
     )
     check_route(client, target, context.key(endpoint.key))
+    served = adapter.read_back().context_tokens or endpoint.context_tokens
+    target = replace(target, context_tokens=min(served, endpoint.context_tokens))
     notes = [] if plan.about.reach == THIS_MACHINE else [f"It is reached by {plan.about.reach}."]
     tunnel_target = target
     if certificate := target.certificate:

@@ -65,11 +65,15 @@ class Layout:
         self._receipts.mkdir(parents=True, exist_ok=True)
         self._receipt(file, entry).touch()
 
+    def has_a_branch(self) -> bool:
+        """Whether the user has fetched this revision too: we go by commit, and write no ref."""
+        refs = (ref for ref in self.folder.glob("refs/**/*") if ref.is_file())
+        return any(ref.read_bytes().strip() == self.revision.encode() for ref in refs)
+
     def remove(self, files: Sequence[Listed]) -> None:
         """Deletes the files, except what another snapshot or a branch that the user fetched still uses."""
         blobs = {file: self.blob(file) for file in files}
-        refs = (ref for ref in self.folder.glob("refs/**/*") if ref.is_file())
-        theirs = any(ref.read_bytes().strip() == self.revision.encode() for ref in refs)
+        theirs = self.has_a_branch()
         for file in () if theirs else files:
             (self.snapshot / file.path).unlink(missing_ok=True)
         links = (entry for entry in self.folder.glob("snapshots/**/*") if entry.is_symlink())

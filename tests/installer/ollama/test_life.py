@@ -2,9 +2,11 @@
 
 import json
 import os
+import select
 import signal
 import socket
 import stat
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -175,3 +177,39 @@ def test_a_taken_default_port_moves_to_the_next_free_one(with_ollama):
     usual = planned()
     with socket.create_server(("127.0.0.1", usual)):
         assert planned() > usual
+
+
+def test_nothing_is_sent_to_the_port_of_a_deployment_that_is_down(with_ollama, starter_hub):
+    user = with_ollama
+    port = urlsplit(user.json(*STARTER).json["deployment"]["endpoint"]["url"]).port
+    for halt in (lambda: daemon_of(user).terminate(), lambda: user.run("stop")):
+        running = user.processes()
+        halt()
+        psutil.wait_procs(running, timeout=5)
+        with socket.create_server(("127.0.0.1", port)) as stranger:
+            for command in (["chat", "private"], ["connect", "openai"], ["bench"]):
+                assert user.json(*command, expect=1).error["code"] == "not_running"
+            assert select.select([stranger], [], [], 0)[0] == []
+
+
+def test_a_damaged_import_is_made_again_and_a_damaged_list_of_claims_is_named(with_ollama, starter_hub):
+    user = with_ollama
+    user.run(*STARTER)
+    user.run("stop")
+    os.truncate(max(user.home.rglob("models/blobs/*"), key=lambda blob: blob.stat().st_size), 10**8)
+
+    assert "`nemoclaw install`" in user.json("start", expect=1).error["hint"]
+    assert "create" in user.json("install", "--yes").acted
+
+    claims = user.state / "default/claims.json"
+    intact = claims.read_text()
+    claims.write_text("{")
+    for command in (["cache"], ["uninstall", "--purge", "--yes"]):
+        assert str(claims) in user.json(*command, expect=2).error["message"]
+    claims.write_text(intact)
+
+    (repository,) = user.home.glob(".cache/huggingface/hub/models--*")
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(assets.STARTER_REVISION)  # as the user's own download would
+    kept = user.json("uninstall", "--purge", "--yes").json["kept"]
+    assert [words.split()[0] for words in kept] == [assets.STARTER_REPO]

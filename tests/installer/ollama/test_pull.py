@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from tests import ollama
-from tests.catalogs import write_catalog
+from tests.catalogs import variant, write_catalog
+from tests.user import free_port
 
 pytestmark = pytest.mark.engine
 
@@ -13,12 +14,11 @@ pytestmark = pytest.mark.engine
 @pytest.fixture
 def tiers(user, registry, tmp_path):
     plain = {"preset": {"priority": 200}, "recipe": {"model.toolCalls": False}}
-    liar = {"preset": {"selection": "explicit-only"}}  # promises tool calls that its model cannot make
     user.catalog = write_catalog(
         tmp_path,
         ollama.pulled("tools", f"{registry.address}/lab/smol:tools"),
         ollama.pulled("plain", f"{registry.address}/lab/smol:plain", **plain),
-        ollama.pulled("liar", f"{registry.address}/lab/smol:plain", **liar),
+        variant("ollama.starter", "liar", recipe={"model.toolCalls": True}),  # which its model cannot make
     )
 
 
@@ -28,7 +28,7 @@ def move_tag(registry):
 
 
 def test_a_pulled_model_is_replaced_rolled_back_and_kept_when_its_successor_fails(
-    with_ollama, tiers, registry
+    with_ollama, tiers, starter_hub
 ):
     user = with_ollama
     first = user.json("install", "--yes")
@@ -116,4 +116,19 @@ def test_a_context_beyond_the_model_s_is_never_called_ready(with_ollama, registr
     error = with_ollama.json("install", "--model", tag, "--context", "16k", "--yes", expect=1).error
 
     assert error["code"] == "context_too_small"
-    assert "8,192 tokens, not the planned 16,000" in error["message"]
+    assert "at most 8,192 tokens, not the planned 16,000" in error["message"]
+
+
+def test_what_a_held_tag_cannot_do_is_refused_before_consent(user, own_daemon):
+    assert (
+        user.json("install", "--model", "mine:latest", "--agent", "--yes", expect=2).error["code"]
+        == "context_too_small"
+    )
+
+
+def test_dropping_the_guard_leaves_the_model_on_the_user_s_daemon(user, own_daemon):
+    user.run("install", "--model", "mine:latest", "--listen", "127.0.0.1", "--port", free_port(), "--yes")
+
+    endpoint = user.json("install", "--listen", "off", "--yes").json["deployment"]["endpoint"]
+
+    assert endpoint["url"] == f"http://{own_daemon}/v1"

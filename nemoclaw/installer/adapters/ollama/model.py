@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from nemoclaw.errors import Refused
+from nemoclaw.errors import Failed, Refused
 from nemoclaw.installer.adapters.ollama.api import Daemon, Model
 from nemoclaw.installer.adapters.ollama.foreign import store_of
 from nemoclaw.installer.adapters.ollama.tags import OllamaTag
@@ -75,6 +75,8 @@ class Create(Step):
     def check(self) -> None:
         from nemoclaw.installer import ledger
 
+        if self.model.daemon.version():
+            self._require_able()
         for claim in self.claims():
             if (
                 self.model.daemon.version()
@@ -86,6 +88,25 @@ class Create(Step):
                     f"There is already a model {claim.describe()}, and we did not make it.",
                     "Choose another name for the deployment with --name.",
                 )
+
+    def _require_able(self) -> None:
+        """A tag that the daemon holds tells its limits; nothing does before it is pulled."""
+        daemon, tag, endpoint = self.model.daemon, self.model.settings.tag, self.context.plan.endpoint
+        shown = daemon.show(tag) if tag and daemon.rows(tag) else {}
+        facts = shown.get("model_info") or {}
+        trained = facts.get(f"{facts.get('general.architecture')}.context_length")
+        if isinstance(trained, int) and trained < endpoint.context_tokens:
+            raise Refused(
+                "context_too_small",
+                f"{tag} holds at most {trained:,} tokens, not the planned {endpoint.context_tokens:,}.",
+                f"Run `nemoclaw install` with another model, or with --context {trained} and no --agent.",
+            )
+        if endpoint.tool_calls and "tools" not in shown.get("capabilities", ["tools"]):
+            raise Refused(
+                "tool_calls_failed",
+                f"{tag} makes no tool calls.",
+                "Run `nemoclaw install` with another model.",
+            )
 
     def needs(self) -> Needs:
         weights, store = self.model.weights, self.model.settings.store
@@ -104,6 +125,7 @@ class Create(Step):
 
     def apply(self, progress: Progress) -> None:
         daemon, weights, store = self.model.daemon, self.model.weights, self.model.settings.store
+        self._require_able()
         for file in weights.files if weights else ():
             assert weights
             daemon.upload(file.sha256, Path(weights.cache, weights.snapshot, file.path))
@@ -134,8 +156,23 @@ class Load(Step):
         return self._loaded() is not None
 
     def apply(self, progress: Progress) -> None:
-        self.model.daemon.keep(self.model.name, self.context.plan.endpoint.load_seconds)
+        try:
+            self.model.daemon.keep(self.model.name, self.context.plan.endpoint.load_seconds)
+        except Failed as error:
+            raise self._with_a_way_out(error) if error.code == "engine_error" else error from None
         self.model.note()  # from 0.40 the first load may repack the model under a new digest
+
+    def _with_a_way_out(self, error: Failed) -> Failed:
+        """Ollama never checks a stored file again, so a damaged one would fail every later start."""
+        if self.model.weights:
+            self.model.daemon.delete(self.model.name)  # importing again costs no download
+            hint = "See `nemoclaw logs`. The model is imported afresh by the next `nemoclaw install`."
+        else:
+            afresh = (
+                "`nemoclaw uninstall --purge`" if self.model.settings.store else "`ollama rm` for its tag"
+            )
+            hint = f"See `nemoclaw logs`. If its files are damaged, run {afresh}, then install again."
+        return Failed(error.code, error.message, hint)
 
     def undo(self) -> None:
         if self._loaded():

@@ -130,7 +130,8 @@ class Pull(Step):
     def _held(self) -> tuple[str, ...]:
         """The tag's digests in the store. Our own daemon may be down, so for it we kept a note."""
         if self.settings.store is None:
-            return tuple(self.daemon.digests(self.tag)) if self.daemon.version() else ()
+            # While it is down, that is the one problem: an agreed tag is not sought elsewhere.
+            return tuple(self.daemon.digests(self.tag)) if self.daemon.version() else self._digests
         there = self._note.exists() and Path(self.settings.store).exists()
         return tuple(self._note.read_text().split()) if there else ()
 
