@@ -28,14 +28,15 @@ def drawing(json: bool) -> Iterator[Emit]:
 def _paced(draw: Emit, seconds: float) -> Emit:
     """One event at a time, and each step's progress no oftener than can be read."""
     lock = threading.Lock()
-    due: dict[str | None, float] = {}
+    last: dict[str | None, tuple[float, int | None]] = {}
 
     def emit(event: Event) -> None:
         with lock:
             if event.event == "progress":
-                if time.monotonic() < due.get(event.step, 0):
+                due, count = last.get(event.step, (0, None))
+                if time.monotonic() < due or event.bytes == count:
                     return
-                due[event.step] = time.monotonic() + seconds
+                last[event.step] = time.monotonic() + seconds, event.bytes
             draw(event)
 
     return emit

@@ -1,18 +1,21 @@
 """Finds out, all at once and before any effect, everything that can be known to fail."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from msgspec import Struct
 
 from nemoclaw.errors import NemoclawError, Refused
 from nemoclaw.installer.node import Filesystem
-from nemoclaw.installer.parallel import side_by_side
+from nemoclaw.installer.parallel import Call
 from nemoclaw.installer.ports import require_free
 from nemoclaw.installer.steps.step import Holding, Needs, Step
 from nemoclaw.records import Record
 from nemoclaw.serving.snapshot import Snapshot
 from nemoclaw.serving.wording import gpu_name
 from nemoclaw.units import size
+
+Examined = tuple[Needs | None, NemoclawError | None]  # a step that is true has no needs
 
 
 class Disk(Record, frozen=True):
@@ -46,8 +49,10 @@ def preflight(
 ) -> Preflight:
     problems: list[NemoclawError] = []
 
-    def examine(step: Step) -> tuple[Needs | None, NemoclawError | None]:
-        if _already_true(step):
+    examined: dict[Step, Call[Examined]] = {}
+
+    def examine(step: Step) -> Examined:
+        if _already_true(step, examined):
             return None, None
         problem = None
         try:
@@ -57,7 +62,9 @@ def preflight(
             problem = error
         return step.needs(), problem
 
-    results = dict(zip(steps, side_by_side(examine, steps), strict=True))
+    for step in steps:  # each comes after those that it waits for
+        examined[step] = Call(partial(examine, step))
+    results = {step: call.result() for step, call in examined.items()}
     wanted = {step: needs for step, (needs, _) in results.items() if needs is not None}
     problems += [problem for _, problem in results.values() if problem]
     problems += _missing(wanted) if offline else ()
@@ -75,12 +82,11 @@ def preflight(
     )
 
 
-def _already_true(step: Step) -> bool:
+def _already_true(step: Step, examined: Mapping[Step, Call[Examined]]) -> bool:
     """A step that has to ask a service can tell only once that service runs."""
+    earlier = (examined[other].result() for other in step.after if other.occupies or other.after)
     try:
-        return (
-            all(_already_true(other) for other in step.after if other.occupies or other.after) and step.done()
-        )
+        return all(needs is None for needs, _ in earlier) and step.done()
     except NemoclawError:
         return False
 
