@@ -106,6 +106,7 @@ def _changes(proposal: Proposal) -> Iterator[str]:
             "guard": f"on {it.intent.listen}" if it.intent.listen else "none",
             "certificate": it.plan.endpoint.certificate or "none",
             "served name": it.plan.endpoint.model,
+            "nodes": ", ".join(node.node for node in it.plan.nodes),
             "GPU": it.plan.head.gpu or "none",
             "extra arguments": " ".join(it.intent.extra_arguments) or "none",
         }

@@ -16,7 +16,7 @@ from nemoclaw.installer.opening import open_installation
 from nemoclaw.installer.state import Applied, Deployment, Installation
 from nemoclaw.installer.steps.step import Context, Step
 from nemoclaw.installer.verifier import Verify, require_refusal
-from nemoclaw.serving.plan import Plan
+from nemoclaw.serving.plan import API_KEY, Plan
 
 
 class Transaction:
@@ -73,6 +73,9 @@ class Transaction:
         old = str(context.key(handle))
         if restart:  # first, so that no kill leaves an engine running with a key that is in no file
             self._release(adapter.steps)
+        left_with_the_engine = self.home.run / API_KEY
+        if left_with_the_engine.exists() and left_with_the_engine.read_text() == old:
+            write_private(left_with_the_engine, new_key())
         write_private(context.key_file(handle), new_key())
         if self.deployment.stopped:
             return None

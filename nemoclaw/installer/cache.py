@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from nemoclaw.errors import Failed, NemoclawError
 from nemoclaw.installer import ledger, state
-from nemoclaw.installer.claims import Claim, Folder, Scaffold, together
+from nemoclaw.installer.claims import Claim, Folder, Scaffold, adopted, together
 from nemoclaw.installer.folders import Home, data_root, homes
 from nemoclaw.installer.lock import locked
 from nemoclaw.installer.node import connect
@@ -20,7 +20,7 @@ from nemoclaw.records import Record
 
 class Use(Record, frozen=True):
     deployment: str
-    role: str  # current, pending, rollback, or unknown where its plans cannot be read
+    role: str  # current, pending, rollback; unknown where that cannot be told; other for the user's own use
 
 
 class Item(Struct, frozen=True):
@@ -41,6 +41,8 @@ def inventory() -> list[Item]:
             # An unfinished install may be about to take them, where nothing can be fetched again.
             for claim in {*needed, *(imported if use.role == "pending" else ())}:
                 uses[claim].append(use)
+    for claim in adopted(claim for claims in held.values() for claim in claims if not uses[claim]):
+        uses[claim] = [Use("", "other")]
     groups: dict[tuple[str, tuple[Use, ...]], list[Claim]] = defaultdict(list)
     for claim in dict.fromkeys(claim for claims in held.values() for claim in claims):
         if claim.download and (words := claim.describe()):
@@ -79,6 +81,8 @@ def prune(agreed: Collection[Item]) -> None:
 def _needs(home: Home, held: list[Claim]) -> Iterator[tuple[Use, Collection[Claim]]]:
     try:
         deployment = state.load(home)
+        if not deployment.installations and not all(claim.download for claim in held):
+            yield Use(home.name, "unknown"), held  # an unfinished uninstall may have left it running
         plans = {
             "current": deployment.current,
             "pending": deployment.pending,

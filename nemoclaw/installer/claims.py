@@ -1,11 +1,13 @@
 """Things that we made and may therefore remove."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import astuple
 
+from nemoclaw.errors import NemoclawError
 from nemoclaw.installer.downloads.hub import HubFile, HubRepo
 from nemoclaw.installer.folders import data_root
 from nemoclaw.installer.node import LocalNode, node_named
@@ -117,6 +119,14 @@ class _CachedFiles(Claim, frozen=True):
 
     def remove(self) -> None:
         self.like._repo.remove(self.files)
+
+
+def adopted(claims: Iterable[Claim]) -> set[Claim]:
+    found: set[Claim] = set()
+    for claim, members in together(claims).items():
+        with suppress(NemoclawError):  # its daemon or its node is away
+            found.update(members if claim.adopted() else ())
+    return found
 
 
 def together(claims: Iterable[Claim]) -> dict[Claim, Sequence[Claim]]:

@@ -16,7 +16,9 @@ from nemoclaw.installer.opening import open_installation
 from nemoclaw.installer.preflight import preflight
 from nemoclaw.installer.proposal import Proposal
 from nemoclaw.installer.state import Applied, Installation
+from nemoclaw.installer.steps.step import Context
 from nemoclaw.installer.surveying import engine_path_for, survey
+from nemoclaw.readiness.gpus import gpus
 from nemoclaw.serving import wording
 from nemoclaw.serving.resolver import matcher_for, repair_for
 from nemoclaw.serving.specs import Catalog
@@ -88,14 +90,19 @@ def rotation_restarts(home: Home) -> bool:
             f"The deployment {home.name} has no key: its engine takes none.",
             "`nemoclaw install --listen 127.0.0.1` puts a guard that needs one in front of it.",
         )
-    return plan.endpoint.key == plan.engine_key and not state.load(home).stopped
+    if plan.engine_key is None or state.load(home).stopped:
+        return False
+    # An engine that stayed loaded when the guard came holds the users' key of that time.
+    context = Context(plan, home, {})
+    return context.key(plan.engine_key) == context.key(plan.endpoint.key)
 
 
 def rotate_key(home: Home, run: Run) -> Applied | None:
     """A stopped deployment gets its key and stays stopped."""
     with _transaction(home, run) as transaction:
         current = state.require_current(home)
-        if restart := rotation_restarts(home):
+        restart = rotation_restarts(home)
+        if not transaction.deployment.stopped:
             _judge(current, transaction)
         return transaction.rotate_key(current, restart)
 
@@ -122,6 +129,12 @@ def _judge(saved: Installation, transaction: Transaction) -> None:
     home, plan = transaction.home, saved.plan
     engine_path = engine_path_for(saved.intent.engine_path, saved)
     surveyed = survey(connect(saved.intent.peers), home, transaction.deployment, engine_path)
+    if plan.head.gpu and plan.head.gpu not in {gpu.uuid for gpu in gpus(surveyed.reports[plan.head.node])}:
+        raise Refused(
+            "gpu_not_found",
+            f"The plan's GPU, {plan.head.gpu}, is no longer in this machine.",
+            "Run `nemoclaw install` to plan for the GPUs that are.",
+        )
     intent = replace(saved.intent, gpu=plan.head.gpu) if len(plan.nodes) == 1 else saved.intent
     seen = surveyed.survey
     if intent.peers:

@@ -11,6 +11,8 @@ from nemoclaw.installer.steps.step import ServiceStep
 def services_of(home: Home) -> list[ServiceStep]:
     deployment = state.require(home)
     installation = deployment.current or deployment.installations[0]
+    if deployment.pending and None in open_installation(deployment.pending, home, {}).deaths().values():
+        installation = deployment.pending  # in a swap, the one that is loading
     if services := open_installation(installation, home, connect(installation.intent.peers)).services:
         return services
     raise Refused(

@@ -8,7 +8,7 @@ from msgspec import Struct
 from nemoclaw.errors import NemoclawError, Refused
 from nemoclaw.installer.node import Filesystem
 from nemoclaw.installer.parallel import Call
-from nemoclaw.installer.ports import require_free
+from nemoclaw.installer.ports import require_free, require_free_everywhere
 from nemoclaw.installer.steps.step import Holding, Needs, Step
 from nemoclaw.records import Record
 from nemoclaw.serving.snapshot import Snapshot
@@ -145,9 +145,12 @@ def _disk_problems(disks: Sequence[Disk], several: bool) -> Iterator[Refused]:
 
 def _port_problems(wanted: Mapping[Step, Needs], held: Mapping[str, Holding]) -> Iterator[NemoclawError]:
     for step, needs in wanted.items():
-        for port in needs.ports:
+        ours = held.get(step.node.id, Holding()).ports
+        for port in (port for port in (*needs.ports, *needs.host_ports) if port not in ours):
             try:
-                if port not in held.get(step.node.id, Holding()).ports:
+                if port in needs.host_ports:
+                    require_free_everywhere(step.node, port)
+                else:
                     require_free(step.node, port, address=needs.address)
             except Refused as error:
                 yield error

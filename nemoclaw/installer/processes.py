@@ -84,16 +84,16 @@ class Slot:
             return self._child.wait(patience) if self._child else None
         return None
 
-    def stop(self) -> None:
-        """Ends the process and all that it left behind."""
-        if not self._receipt.exists():
+    def stop(self, search: bool = False) -> None:
+        """Ends the process and all that it left behind; with `search`, even if its receipt was deleted."""
+        if not (search or self._receipt.exists()):
             return
         from nemoclaw.installer.process_table import end_marked
 
         receipt = self.running()
         end_marked(self._mark, receipt.pid if receipt else None)
         self.exit_code()
-        self._receipt.unlink()
+        self._receipt.unlink(missing_ok=True)
 
     def _read(self) -> Receipt | None:
         with suppress(OSError, *MALFORMED):

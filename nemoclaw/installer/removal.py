@@ -9,7 +9,7 @@ from msgspec import Struct
 from nemoclaw.errors import Failed, NemoclawError, Refused
 from nemoclaw.installer import ledger, processes, state
 from nemoclaw.installer.applying import Transaction
-from nemoclaw.installer.claims import Claim, Folder, Scaffold, together
+from nemoclaw.installer.claims import Claim, Folder, Scaffold, adopted, together
 from nemoclaw.installer.folders import Home, data_root, homes
 from nemoclaw.installer.lock import locked
 from nemoclaw.installer.loop import Run
@@ -33,7 +33,7 @@ def prepare_removal(home: Home, purge: bool) -> Removal:
     if deployment is not None and not unfinished and not (purge and home.path.exists()):
         state.require(home)
     going = _going(home, claims, purge)
-    gone = {each for claim, members in together(going).items() if not claim.adopted() for each in members}
+    gone = set(going) - adopted(going)
     removed, kept = ([claim for claim in claims if (claim in gone) == wanted] for wanted in (True, False))
     return Removal(home, purge, deployment, _sizes(removed), _sizes(kept))
 

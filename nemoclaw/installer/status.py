@@ -54,21 +54,45 @@ class Status(msgspec.Struct, frozen=True, rename="camel"):
 
 
 def statuses(only: Home | None, deep: bool) -> list[Status]:
-    found = [home for home in ([only] if only else homes()) if home.state.exists()]
+    found = [home for home in ([only] if only else homes()) if home.state.exists() or half_removed(home)]
     return side_by_side(lambda home: status_of(home, deep), found)
 
 
+def half_removed(home: Home) -> bool:
+    """Whether an uninstall had to leave something that may be running."""
+    if home.state.exists() or not home.claims.exists():
+        return False
+    from nemoclaw.installer.ledger import claims_of
+
+    try:
+        return any(not claim.download for claim in claims_of(home))
+    except NemoclawError:
+        return True  # `uninstall` says what is wrong
+
+
 def status_of(home: Home, deep: bool = False) -> Status:
+    if half_removed(home):
+        message, hint = (
+            "The uninstall has not finished; an engine may still run.",
+            "Run `nemoclaw uninstall`.",
+        )
+        return Status(home.name, None, "unfinished", False, Access(None, None, None), message, hint)
     try:
         deployment = state.require(home)
     except NemoclawError as error:
         return Status(home.name, None, "damaged", False, Access(None, None, None), error.message, error.hint)
-    status = _examine(home, deployment, deep)
-    if deployment.current and deployment.pending:
-        change = f"A change to {deployment.pending.provenance.preset} is unfinished"
-        notice = f"{change}: `nemoclaw resume` finishes it, and `nemoclaw rollback` drops it."
-        status = msgspec.structs.replace(status, notices=(*status.notices, notice))
-    return status
+    try:
+        status = _examine(home, deployment, deep)
+    except NemoclawError as error:  # one deployment's trouble must not hide the others
+        installation = deployment.current or deployment.installations[0]
+        status = _status(home, installation, "unhealthy", error.message, error.hint)
+    if not (deployment.current and deployment.pending):
+        return status
+    change = f"A change to {deployment.pending.provenance.preset} is under way or was interrupted."
+    way_on = "Unless an install is running, `nemoclaw resume` finishes it and `nemoclaw rollback` drops it."
+    if status.state == "down":
+        return msgspec.structs.replace(status, message=change, hint=way_on)
+    return msgspec.structs.replace(status, notices=(*status.notices, f"{change} {way_on}"))
 
 
 def status_after(home: Home, applied: Applied) -> Status:
@@ -97,6 +121,14 @@ def _examine(home: Home, deployment: Deployment, deep: bool) -> Status:
         message = "The install has not finished."
         return _status(home, deployment.installations[0], "unfinished", message, "Run `nemoclaw resume`.")
     if deployment.stopped:
+        if not deployment.pending and None in open_installation(installation, home, {}).deaths().values():
+            return _status(
+                home,
+                installation,
+                "unhealthy",
+                "It runs, though it was told to stop.",
+                "Run `nemoclaw stop`.",
+            )
         return _status(home, installation, "stopped", None, "Run `nemoclaw start`.")
     if installation.intent.peers:
         return _examine_cluster(home, installation, deep)

@@ -1,6 +1,7 @@
 """A cluster is installed, reused, mended, stopped and removed as one."""
 
 import json
+import socket
 
 import pytest
 
@@ -72,3 +73,18 @@ def test_eight_sparks_serve_as_one(lab):
     assert [it["node"] for it in user.status(expect=1)["ranks"] if not it["running"]] == ["e"]
     user.run("uninstall", "--yes")
     assert not user.leftovers()
+
+
+def test_a_peer_s_trouble_neither_ends_status_nor_lets_a_rotation_stop_the_pair(lab):
+    user = ClusterUser(lab, dgx.sparks(lab))
+    install = user.offer("pair")
+    with user.host.network(), socket.create_server(("10.77.0.1", 25000)):
+        assert user.json(*install, expect=2).error["hint"] == "Free it: the nodes meet there."
+    user.run(*install, "--listen", "0.0.0.0")
+    running, key = user.running(), user.key()
+
+    user.worker.start_sshd()  # with a new host key
+
+    assert user.status(expect=1)["state"] == "unhealthy"
+    assert user.json("key", "rotate", "--yes", expect=2).error["code"] == "host_key_changed"
+    assert (user.running(), user.key()) == (running, key)

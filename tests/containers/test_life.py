@@ -194,3 +194,31 @@ def test_an_install_locks_out_only_changes_and_only_while_it_lives(rig):
     strike(process, "wait", look_then_kill, lambda event: event["event"] == "phase")
     rig.json("uninstall", "--yes")
     assert rig.containers() == []
+
+
+def test_what_docker_brings_back_after_a_failed_stop_or_uninstall_is_reported(rig):
+    rig.install(rig.vllm("one"))
+    for verb, verdict in ((["stop"], "unhealthy"), (["uninstall", "--yes"], "unfinished")):
+        rig.host.stop_docker()
+        rig.run(*verb, expect=1)
+        rig.host.start_docker()
+        status = rig.status(expect=1)
+        assert (status["state"], status["hint"]) == (verdict, f"Run `nemoclaw {verb[0]}`.")
+    assert rig.json("cache", "prune", "--yes").json["freedBytes"] == 0
+
+    rig.run("uninstall", "--yes")
+    rig.host.docker("create", "--name", "mine", str(rig.lab.image("engine")))
+    assert not any("image" in it["description"] for it in rig.json("cache", "prune", "--yes").json["removed"])
+    rig.host.docker("rm", "mine")
+    rig.run("cache", "prune", "--yes")
+    assert rig.host.docker("images", "--quiet") == ""
+
+
+def test_a_rotation_leaves_the_old_key_with_no_engine_behind_the_guard(rig):
+    rig.install(rig.vllm("one"))
+    old = rig.key()
+    rig.run("install", "--listen", rig.host.address, "--yes")
+
+    rig.run("key", "rotate", "--yes")
+
+    assert old not in json.dumps(rig.container())

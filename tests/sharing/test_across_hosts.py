@@ -107,6 +107,10 @@ def test_a_container_that_holds_the_key_is_restarted_only_where_it_must_be(lab):
     rig.json("install", "--listen", rig.host.address, "--yes")
     assert answers(f"{public}/v1", None, second) == [401, 200]
     assert rig.host.http(f"{public}/invocations", {}, key=second).status == 404
+    assert rig.container()["Id"] == container
+    rig.json("key", "rotate", "--yes")  # the engine still holds the users' key
+    assert answers(local["endpoint"]["url"], second) == [401]
+    second, container = rig.key(), rig.container()["Id"]
     rig.json("key", "rotate")
     third = rig.key()
     assert answers(f"{public}/v1", second, third) == [401, 200]

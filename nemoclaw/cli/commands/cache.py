@@ -28,7 +28,8 @@ _ROLES = {
     "current": "{}",
     "pending": "the unfinished install of {}",
     "rollback": "a rollback of {}",
-    "unknown": "{}, perhaps: its plans cannot be read",
+    "unknown": "{}, perhaps",
+    "other": "something else of yours",
 }
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from nemoclaw.errors import Failed
 from nemoclaw.installer.claims import Claim
-from nemoclaw.installer.containers.daemon import CONFLICT, Daemon, Owner, absent, imported_name
+from nemoclaw.installer.containers.daemon import CONFLICT, LABEL, Daemon, Owner, absent, imported_name
 from nemoclaw.installer.node import node_named
 from nemoclaw.serving.versions import at_least
 
@@ -21,6 +21,12 @@ class _InDocker(Claim, frozen=True):
     @property
     def daemon(self) -> Daemon:
         return Daemon(node_named(self.node), self.endpoint)
+
+    def _used_by_a_stranger(self, **filters: str) -> bool:
+        with self.daemon.api() as api, absent():
+            users = api.containers(all=True, filters=filters)
+            return any(f"{LABEL}deployment" not in (each["Labels"] or {}) for each in users)
+        return False
 
     @contextmanager
     def _unless_in_use(self) -> Iterator["APIClient"]:
@@ -70,6 +76,9 @@ class Volume(_InDocker, frozen=True, tag="docker-volume"):
             volumes = answer.json().get("Volumes") or ()
             return sum(max(0, it["UsageData"]["Size"]) for it in volumes if it["Name"] == self.name)
 
+    def adopted(self) -> bool:
+        return self._used_by_a_stranger(volume=self.name)
+
     def remove(self) -> None:
         with self._unless_in_use() as api:
             api.remove_volume(self.name)
@@ -87,11 +96,16 @@ class PulledImage(_InDocker, frozen=True, tag="docker-image"):
     def size(self) -> int:
         return int((self.daemon.image(self.ref) or {}).get("Size", 0))
 
-    def remove(self) -> None:
-        with self.daemon.api() as api, absent():
-            api.remove_image(imported_name(self.ref))
+    def adopted(self) -> bool:
+        if (image := self.daemon.image(self.ref)) is None:
+            return False
         # We pull by digest alone, so a tag is the user's. The containerd store lists digests among the tags.
-        tags = (self.daemon.image(self.ref) or {}).get("RepoTags") or ()
-        if all("@" in tag for tag in tags):
+        tags = {tag for tag in image.get("RepoTags") or () if "@" not in tag} - {imported_name(self.ref)}
+        return bool(tags) or self._used_by_a_stranger(ancestor=image["Id"])
+
+    def remove(self) -> None:
+        with self._unless_in_use() as api:
+            api.remove_image(imported_name(self.ref))
+        if not self.adopted():
             with self._unless_in_use() as api:
                 api.remove_image(self.ref)

@@ -68,10 +68,11 @@ class Daemon:
             raise self._unreachable() from error
 
     def _unreachable(self) -> Failed:
+        peer = f" --peer {self.node.id}" if self.place else ""
         return Failed(
             "docker_unreachable",
             f"Docker{self.place} does not answer at {self.endpoint}.",
-            "Start Docker; `nemoclaw probe` says what is wrong with it.",
+            f"Start Docker; `nemoclaw probe{peer}` says what is wrong with it.",
         )
 
     def refusal(self, words: str, status: int | None = None) -> Failed:

@@ -16,7 +16,7 @@ from nemoclaw.installer.containers.diagnosis import LOOK_AT_LOG, Engine
 from nemoclaw.installer.containers.preparing import DockerStep
 from nemoclaw.installer.downloads.locations import token_within
 from nemoclaw.installer.folders import write_private
-from nemoclaw.installer.ports import require_free
+from nemoclaw.installer.ports import require_free, require_free_everywhere
 from nemoclaw.installer.steps.step import Context, Holding, Needs, Progress, ServiceStep, Step
 from nemoclaw.readiness.gpus import Gpu, gpus
 from nemoclaw.readiness.report import Report
@@ -61,7 +61,8 @@ class RunContainer(DockerStep, ServiceStep):
                 )
 
     def needs(self) -> Needs:
-        return Needs(ports=self._ports, gpu_bytes=self.spec.gpu_bytes or 0)
+        own = (self.spec.port,) if self.spec.port else ()
+        return Needs(ports=own, host_ports=self.spec.host_ports, gpu_bytes=self.spec.gpu_bytes or 0)
 
     def holding(self) -> Holding:
         found = self._find()
@@ -89,8 +90,10 @@ class RunContainer(DockerStep, ServiceStep):
         if other := launch.find_ours(self.daemon, self.owner, self.name):
             self._retire(other["Id"])
         # A download may have taken hours since preflight.
-        for port in self._ports:
-            require_free(self.node, port, Failed)
+        if self.spec.port:
+            require_free(self.node, self.spec.port, Failed)
+        for port in self.spec.host_ports:
+            require_free_everywhere(self.node, port, Failed)
         free, secrets = self._await_memory(progress), self._secrets()
         labels = {_PLAN: self._plan, _KEYS: digest(secrets), _GPU_FREE: str(free or 0)}
         launch.start(self.daemon, self.owner, self.spec, labels, secrets)

@@ -61,7 +61,7 @@ class RunProcess(ServiceStep):
 
     def undo(self) -> None:
         if self.done() or not self.slot.running():
-            self.slot.stop()
+            self.slot.stop(search=True)
 
     def death(self) -> Failed | None:
         if self.done():

@@ -51,6 +51,7 @@ class Needs(Struct, frozen=True, kw_only=True):
     downloads: Mapping[str, int | None] = {}  # bytes by a word such as "weights"; None if not known
     space: tuple[Space, ...] = ()
     ports: tuple[int, ...] = ()
+    host_ports: tuple[int, ...] = ()  # fixed, and bound on any address
     address: str = LOOPBACK  # of those ports
     gpu_bytes: int = 0
     pins: Mapping[str, tuple[str, ...]] = {}
