@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SMALL_MIB = 64
-ROUNDS = 5
+ROUNDS = 15
 
 # Each fetch has a process of its own, so that its peak memory is its own. Imports are not timed.
 FETCH = """

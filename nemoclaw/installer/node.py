@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
+from socket import socket
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from nemoclaw.installer.onsite import host
+from nemoclaw.readiness import daemons
 from nemoclaw.readiness.report import Report
 from nemoclaw.serving.contracts import Places
 
@@ -44,6 +47,10 @@ class Node(ABC):
     def docker(self, endpoint: str) -> "APIClient":
         """A client for the socket that readiness found there."""
 
+    @abstractmethod
+    def dial(self, path: str, deadline: float) -> AbstractContextManager[socket]:
+        """A connection to a Unix socket there."""
+
     def filesystem(self, path: str) -> Filesystem | None:
         """The one that holds `path`, or would; None where that cannot be measured."""
         found = self.call(host.filesystem, path)
@@ -76,6 +83,9 @@ class LocalNode(Node):
         from docker import APIClient
 
         return APIClient(endpoint, version="auto")
+
+    def dial(self, path: str, deadline: float) -> AbstractContextManager[socket]:
+        return daemons.dial(path, deadline)
 
     def port_taken(self, port: int, address: str = "127.0.0.1") -> str | None:
         why = super().port_taken(port, address)

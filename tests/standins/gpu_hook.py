@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/python3 -IS
 """A stand-in for nvidia-container-runtime-hook, which Docker runs for each container that asks for GPUs.
 
 It records the request, refuses a device that the host lacks, and gives the container an nvidia-smi.

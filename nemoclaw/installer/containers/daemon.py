@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from nemoclaw.errors import Failed
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.node import Node
-from nemoclaw.installer.onsite import host
+from nemoclaw.readiness.daemons import get
 from nemoclaw.records import Record
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 LABEL = "com.nvidia.nemoclaw."
 CONFLICT = 409
-_GRACE_SECONDS = 10
+_GRACE_SECONDS, _ANSWER_SECONDS = 10, 60
 _connecting: dict[str, threading.Lock] = {}
 
 
@@ -101,9 +101,12 @@ class Daemon:
 
     def _inspect(self, path: str) -> dict[str, Any] | None:
         """Readiness's plain GET: importing the SDK costs more than all the rest of `status` or `plan`."""
-        status, answer = self.node.call(host.ask_docker, self.endpoint, path)
-        if status == 0:
-            raise self._unreachable()
+        deadline = time.monotonic() + _ANSWER_SECONDS
+        try:
+            with self.node.dial(self.endpoint.removeprefix("unix://"), deadline) as connection:
+                status, answer = get(connection, path, deadline)
+        except (OSError, ValueError) as error:
+            raise self._unreachable() from error
         if status not in {200, 404}:
             raise self.refusal(str(answer), status)
         return dict(answer) if status == 200 else None

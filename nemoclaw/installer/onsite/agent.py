@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import marshal
 import os
 import select
 import signal
@@ -13,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import ModuleSpec
+from importlib.util import MAGIC_NUMBER
 from types import ModuleType
 from typing import Any
 
@@ -28,8 +30,8 @@ _HEARTBEAT_SECONDS = 2
 class Shipped:
     """Imports modules from sources in memory, so that nothing is written on the peer."""
 
-    def __init__(self, sources: dict[str, str]) -> None:
-        self._sources = sources
+    def __init__(self, sources: dict[str, str], codes: dict[str, bytes]) -> None:
+        self._sources, self._codes = sources, codes
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         return ModuleSpec(name, self, is_package=True) if name in self._sources else None  # type: ignore[arg-type]
@@ -38,12 +40,14 @@ class Shipped:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        exec(compile(self._sources[module.__name__], module.__name__, "exec"), vars(module))
+        name = module.__name__
+        code = marshal.loads(self._codes[name]) if self._codes else compile(self._sources[name], name, "exec")
+        exec(code, vars(module))
 
 
-def serve(sources: dict[str, str]) -> None:
+def serve(sources: dict[str, str], codes: dict[bytes, dict[str, bytes]]) -> None:
     """Ends when the connection does. It has no threads, so a call is free to fork."""
-    sys.meta_path.insert(0, Shipped(sources))
+    sys.meta_path.insert(0, Shipped(sources, codes.get(MAGIC_NUMBER, {})))
     os.chdir(os.path.expanduser("~"))  # noqa: PTH111
     requests, answers = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb")
     # Whatever a library or a child prints must stay out of the frames.

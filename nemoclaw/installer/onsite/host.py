@@ -4,15 +4,12 @@ import errno
 import os
 import socket
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from nemoclaw.installer.downloads.locations import default_cache
-from nemoclaw.readiness.daemons import get
 
 TAKEN = "is taken"
-_DOCKER_SECONDS = 60
 
 
 def identity() -> str:
@@ -38,14 +35,6 @@ def data_root() -> Path:
 
 def places() -> list[str]:
     return [str(data_root()), str(default_cache())]
-
-
-def ask_docker(endpoint: str, path: str) -> tuple[int, object]:
-    """The status and answer of a GET; status 0 where the daemon gives none."""
-    try:
-        return get(endpoint.removeprefix("unix://"), path, time.monotonic() + _DOCKER_SECONDS)
-    except (OSError, ValueError):
-        return 0, None
 
 
 def filesystem(path: str) -> tuple[int, str, int] | None:

@@ -2,13 +2,15 @@
 
 import itertools
 import json
+import marshal
 import queue
 import socket
 import threading
 import zlib
 from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
+from importlib.machinery import SourceFileLoader
+from importlib.util import MAGIC_NUMBER, find_spec
 from pathlib import Path
 
 import paramiko
@@ -31,10 +33,10 @@ _SHIPPED = (
 )
 # Every login shell, csh and fish too, passes this on unchanged; nothing in it comes from the user.
 _START = (
-    "exec python3 -I -S -c 'import json,sys,zlib;"
+    "exec python3 -I -S -c 'import marshal,sys,zlib;"
     'sys.version_info>=(3,10) or sys.exit("it is "+sys.version.split()[0]);'
-    "sources=json.loads(zlib.decompress(sys.stdin.buffer.read({size})));"
-    'exec(sources["{agent}"]);serve(sources)\''
+    "shipped=marshal.loads(zlib.decompress(sys.stdin.buffer.read({size})));"
+    'exec(shipped[0]["{agent}"]);serve(*shipped)\''
 )
 
 
@@ -48,9 +50,13 @@ def _bundle() -> bytes:
     }
     if (nvml := find_spec("pynvml")) and nvml.origin:
         files["pynvml"] = Path(nvml.origin)
-    return zlib.compress(
-        json.dumps({name: file.read_text("utf-8") for name, file in files.items()}).encode(), 1
-    )
+    sources = {name: file.read_text("utf-8") for name, file in files.items()}
+    # Compiling is a third of a peer's work, and the machines of a cluster mostly have the same Python.
+    codes = {
+        name: marshal.dumps(SourceFileLoader(name, str(file)).get_code(name)) for name, file in files.items()
+    }
+    # Every Python reads marshal's version 4, as long as it holds no code object.
+    return zlib.compress(marshal.dumps((sources, {MAGIC_NUMBER: codes}), 4), 1)
 
 
 class Link:

@@ -91,6 +91,15 @@ class Peer(Node):
     def places(self) -> Places:
         return Places(*self.call(host.places))
 
+    @contextmanager
+    def dial(self, path: str, deadline: float) -> Iterator[socket.socket]:
+        link = self._connected()
+        try:
+            with link.open({"socket": path}) as stream:
+                yield stream
+        except (OSError, ValueError) as error:
+            raise link.lost or error from None
+
     def docker(self, endpoint: str) -> "APIClient":
         from nemoclaw.installer.ssh.docker_api import client_for
 
