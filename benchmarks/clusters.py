@@ -7,7 +7,7 @@ from tests.clusters.rigs import ClusterUser
 from tests.lab import dgx
 from tests.lab.lab import Lab
 
-_ROUNDS = 5
+_ROUNDS = 9
 
 
 def run() -> list[tuple[str, float, str]]:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from nemoclaw.installer.onsite import host
 from nemoclaw.readiness import daemons
+from nemoclaw.readiness.gpus import Gpu
 from nemoclaw.readiness.report import Report
 from nemoclaw.serving.contracts import Places
 
@@ -50,6 +51,12 @@ class Node(ABC):
     @abstractmethod
     def dial(self, path: str, deadline: float) -> AbstractContextManager[socket]:
         """A connection to a Unix socket there."""
+
+    def gpus(self) -> list[Gpu]:
+        """As they are now."""
+        from nemoclaw.readiness.producer import current_gpus
+
+        return [Gpu(**fields) for fields in self.call(current_gpus)]
 
     def filesystem(self, path: str) -> Filesystem | None:
         """The one that holds `path`, or would; None where that cannot be measured."""

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import asdict
 from datetime import datetime, timezone
 from typing import Generic, TypeVar
 
@@ -20,7 +21,7 @@ from nemoclaw.readiness.report import Provenance, Report, timestamp
 from nemoclaw.readiness.toolkit import Toolkit, describe_toolkit, read_toolkit
 from nemoclaw.version import REVISION, VERSION
 
-__all__ = ["Host", "produce_report"]
+__all__ = ["Host", "current_gpus", "produce_report"]
 
 T = TypeVar("T")
 
@@ -67,6 +68,15 @@ def produce_report(host: Host | None = None) -> Report:
     if failures:
         draft.find("host.probe.inconclusive", failures="; ".join(failures))
     return draft.finish(Provenance(VERSION, REVISION, timestamp(began), datetime.now(timezone.utc)))
+
+
+def current_gpus() -> list[dict[str, object]]:
+    """The fields of each `Gpu` alone, for a last look at free memory before an engine starts."""
+    host = Host()
+    answers = nvml.start_query(host)()
+    return list(
+        map(asdict, describe_gpus(Draft(), host, answers, read_identity(host), read_memory(host)) or ())
+    )
 
 
 def _read_containers(host: Host) -> tuple[Docker, Toolkit]:

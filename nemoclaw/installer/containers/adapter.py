@@ -26,7 +26,8 @@ def container_steps(context: Context, engine: Engine, after: Sequence[Step]) -> 
     No container starts before all nodes are prepared, since a rank waits only minutes for the others.
     """
     nodes = {node.node: node for node in context.plan.nodes}
-    prepared = [*(step for node in nodes.values() for step in _preparation(context, node)), *after]
+    fetches = [step for step in after if isinstance(step, FetchWeights)]
+    prepared = [*(step for node in nodes.values() for step in _preparation(context, node, fetches)), *after]
     order = {name: {it for spec in _containers(node) for it in spec.after} for name, node in nodes.items()}
     started: dict[str, list[RunContainer]] = {}
     for name in TopologicalSorter(order).static_order():
@@ -45,11 +46,11 @@ def container_steps(context: Context, engine: Engine, after: Sequence[Step]) -> 
     return [*prepared, *in_order, AwaitEngine(context, "/health", head_first)]
 
 
-def _preparation(context: Context, node: NodePlan) -> list[Step]:
+def _preparation(context: Context, node: NodePlan, fetches: Sequence[Step]) -> list[Step]:
     images = [PullImage(context, node, it) for it in node.artifacts if isinstance(it, Image)]
     return [
         *images,
-        *(CheckGpu(context, node, spec, images) for spec in _containers(node)[:1] if spec.gpus),
+        *(CheckGpu(context, node, spec, images, fetches) for spec in _containers(node)[:1] if spec.gpus),
         *(
             InstallComponents(context, node, it, images)
             for it in node.artifacts

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -76,15 +76,22 @@ def room_for(image: Image, report: Report | None) -> Space:
 
 
 class CheckGpu(DockerStep):
-    """Once for each plan: after that, the engine's own start is the proof."""
+    """Once for each plan, and again whenever a download is at stake; else the engine's start is the proof."""
 
-    def __init__(self, context: Context, node: NodePlan, engine: Container, after: Iterable[Step]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        node: NodePlan,
+        engine: Container,
+        after: Iterable[Step],
+        fetches: Sequence[Step],
+    ) -> None:
         super().__init__(context, node, "gpu-check", "Check the GPU from a container", after)
-        self.engine = engine
-        self._note = context.home.run / "gpu-checks" / digest_of(self.identity).removeprefix("sha256:")
+        self.engine, self._fetches = engine, fetches
+        self._note = context.home.notes / "gpu-checks" / digest_of(self.identity).removeprefix("sha256:")
 
     def done(self) -> bool:
-        return self._note.exists()
+        return self._note.exists() and all(step.done() for step in self._fetches)
 
     def apply(self, progress: Progress) -> None:
         # The planned flags, less the ports that the old plan may hold and the files that are on their way.

@@ -19,7 +19,6 @@ from nemoclaw.installer.folders import write_private
 from nemoclaw.installer.ports import require_free, require_free_everywhere
 from nemoclaw.installer.steps.step import Context, Holding, Needs, Progress, ServiceStep, Step
 from nemoclaw.readiness.gpus import Gpu, gpus
-from nemoclaw.readiness.report import Report
 from nemoclaw.serving.plan import Container, NodePlan, Weights
 from nemoclaw.units import size
 
@@ -71,7 +70,7 @@ class RunContainer(DockerStep, ServiceStep):
         if not self.context.plan.endpoint.on_gpu:
             return Holding(self._ports, system_bytes=self._weight_bytes)
         held = self.spec.gpu_bytes or self._weight_bytes
-        free = _free(self._gpu(self.context.reports.get(self.node.id)))
+        free = _free(self._gpu(gpus(report) if (report := self.context.reports.get(self.node.id)) else ()))
         if not self.engine.fixed_share and free is not None:
             held = max(held, int(found["Config"]["Labels"].get(_GPU_FREE, 0)) - free)
         return Holding(self._ports, held)
@@ -192,13 +191,13 @@ class RunContainer(DockerStep, ServiceStep):
             write_private(self._last_log, "\n".join(lines).encode())
         self.daemon.remove(container)
 
-    def _gpu(self, report: Report | None) -> Gpu | None:
-        return next((gpu for gpu in gpus(report) if gpu.uuid in self.spec.gpus), None) if report else None
+    def _gpu(self, devices: Iterable[Gpu]) -> Gpu | None:
+        return next((gpu for gpu in devices if gpu.uuid in self.spec.gpus), None)
 
     def _await_memory(self, progress: Progress) -> int | None:
         """The GPU's free bytes, once they are enough or where they cannot be read."""
         deadline, wanted = time.monotonic() + _RELEASE_SECONDS, self.spec.gpu_bytes or 0
-        while (free := _free(gpu := self._gpu(self.node.report()))) is not None and free < wanted:
+        while (free := _free(gpu := self._gpu(self.node.gpus()))) is not None and free < wanted:
             if time.monotonic() > deadline:
                 holders = f" ({gpu.holders})" if gpu and gpu.holders else ""
                 raise Failed(
