@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -161,10 +162,11 @@ def rivals(user):
     recipe.write_text(
         json.dumps({"model": assets.STARTER_REPO, "runtime": "vllm", "container": "lab/engine:1"})
     )
-    variables = {"SPARKRUN_NO_TELEMETRY": "1", "GIT_ALLOW_PROTOCOL": "file", "PATH": "/usr/bin:/bin"}
-    variables["RAMALAMA_STORE"] = str(user.folder / "store")
-    no_network = as_user(user, ["unshare", "--net"], variables)
+    variables = {"SPARKRUN_NO_TELEMETRY": "1", "GIT_ALLOW_PROTOCOL": "file"}
     for name, lines in RIVALS.items():
+        # sparkrun needs a shell; ramalama would be charged for every GPU tool that it finds.
+        path = {"PATH": os.defpath} if name == "sparkrun" else {}
+        no_network = as_user(user, [shutil.which("unshare"), "--net"], variables | path)
         for line in lines:
             store = f"--store {user.folder}/store " * (name == "ramalama")
             filled = store + line.format(model=assets.starter_gguf(), recipe=recipe)

@@ -41,11 +41,20 @@ def start_query(host: Host) -> Callable[[], Answers]:
     """Forks, so call it before starting threads. The result waits for the answers, up to the deadline."""
     if host.platform != "linux":
         return lambda: {"count": Answer(0)}
+    import ctypes
+
+    # A Linux driver's copy of the library, which the loader may find first, does not work under WSL.
+    name = str(host.path(WSL_LIBRARY)) if host.wsl and host.exists(WSL_LIBRARY) else host.nvml_library
+    try:
+        library = ctypes.CDLL(name)  # talks to no driver yet; without one there is nothing to fork for
+    except OSError as error:
+        missing = {"count": Answer(None, LIBRARY_NOT_FOUND, str(error))}
+        return lambda: missing
     reader, writer = os.pipe()
     pid = os.fork()
     if pid == 0:
         try:
-            _child(host, writer)
+            _child(host, library, writer)
         finally:
             os._exit(0)
     os.close(writer)
@@ -75,23 +84,13 @@ def _reap(pid: int) -> None:
         os.waitpid(pid, 0)
 
 
-def _child(host: Host, writer: int) -> None:
-    import ctypes
-
+def _child(host: Host, library: object, writer: int) -> None:
     gc.disable()  # the parent's objects are not ours to finalize
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(int(host.deadline_seconds) + 2)  # ends us even if the parent is killed
 
     def send(key: str, answer: Answer) -> None:
         os.write(writer, json.dumps([key, *answer]).encode() + b"\n")  # short, so atomic among threads
-
-    # A Linux driver's copy of the library, which the loader may find first, does not work under WSL.
-    name = str(host.path(WSL_LIBRARY)) if host.wsl and host.exists(WSL_LIBRARY) else host.nvml_library
-    try:
-        library = ctypes.CDLL(name)
-    except OSError as error:
-        send("count", Answer(None, LIBRARY_NOT_FOUND, str(error)))
-        return
 
     import pynvml  # only now: it costs more than all other probes together
 

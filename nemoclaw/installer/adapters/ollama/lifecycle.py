@@ -1,6 +1,8 @@
 """Applies an Ollama plan, on our own daemon or on one that was already running."""
 
+import threading
 from collections.abc import Sequence
+from functools import cache
 
 from nemoclaw.errors import Failed
 from nemoclaw.installer.adapters.adapter import LifecycleAdapter, ReadBack
@@ -17,6 +19,8 @@ from nemoclaw.installer.steps.waiting import AwaitEngine
 from nemoclaw.installer.steps.weights import FetchWeights
 from nemoclaw.serving.materializers.ollama import reach_of, settings_of
 from nemoclaw.serving.plan import Archive, CondaPackage, Plan, Process
+
+_asking = threading.Lock()
 
 
 class Ollama(LifecycleAdapter):
@@ -61,16 +65,11 @@ class Ollama(LifecycleAdapter):
         return ReadBack(loaded.context_length, loaded.size_vram / loaded.size)
 
     def reach(self) -> str | None:
-        if self.model.settings.store:
-            return None
-        from nemoclaw.readiness.host import Host
-        from nemoclaw.readiness.ollama import read_daemon
-
-        daemon = read_daemon(Host(environment={"OLLAMA_HOST": self.context.plan.engine_url}))
-        return reach_of(daemon.bind) if daemon.url else None
+        with _asking:
+            return None if self.model.settings.store else _reach(self.context.plan.engine_url)
 
     def idle(self) -> bool:
-        return self.model.settings.store is None and self.model.made() and not self.model.in_memory()
+        return self.model.settings.store is None and not self.model.in_memory() and self.model.made()
 
     def leftovers(self, others: Sequence[Plan]) -> list[Claim]:
         store, daemon = self.model.settings.store, self.model.daemon
@@ -86,3 +85,13 @@ class Ollama(LifecycleAdapter):
         notes = {it: pull_note(self.context.home, it.name) for it in spare}
         tags = (SpareTag(daemon.url, it.name, note=str(note)) for it, note in notes.items() if note.exists())
         return [PartialPulls(store), *dict.fromkeys(tags)]
+
+
+@cache
+def _reach(url: str) -> str | None:
+    """Once for all the deployments on a daemon: the kernel's table of sockets is slow to read."""
+    from nemoclaw.readiness.host import Host
+    from nemoclaw.readiness.ollama import read_daemon
+
+    daemon = read_daemon(Host(environment={"OLLAMA_HOST": url}))
+    return reach_of(daemon.bind) if daemon.url else None

@@ -53,10 +53,11 @@ class ServedModel:
         loaded = self.daemon.loaded()
         if ours := next((model for model in loaded if model.name == self.name), None):
             return ours
-        twins = self.noted() | (self.daemon.digests(self.settings.tag) if self.settings.tag else set())
-        return next(
-            (it for it in loaded if it.digest in twins and it.context_length == self.context_tokens), None
-        )
+        alike = {it.digest: it for it in loaded if it.context_length == self.context_tokens}
+        twins = self.noted()
+        if self.settings.tag and alike and not twins & alike.keys():
+            twins = self.daemon.digests(self.settings.tag)
+        return next((alike[digest] for digest in twins & alike.keys()), None)
 
 
 class Create(Step):
