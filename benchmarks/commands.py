@@ -82,8 +82,12 @@ def measured(place, program, line, case="", as_json=True):
         ratio = float(place([sys.executable, "-c", RATIO, str(ROUNDS), str(program), *words, *form]))
         limit = TARGETS.get(words[0]) if program.name == "nemoclaw" else None
         limit = 14 if limit == 10 and not form else limit
-        shown = " ".join([program.name, *(Path(word).name if "/" in word else word for word in words), *form])
-        yield f"{shown[:58]}{case and f' ({case})'}", ratio, f"at most {limit}" if limit else ""
+        shown = " ".join([program.name, *(Path(word).name if "/" in word else word for word in words)])
+        yield (
+            " ".join([shown[:50], *form, *[f"({case})"] * bool(case)]),
+            ratio,
+            f"at most {limit}" if limit else "",
+        )
 
 
 def as_user(user, prefix=(), variables=None):

@@ -15,7 +15,7 @@ import pytest
 
 from tests import assets
 from tests.standins.hub import Hub
-from tests.user import User, copy_checkout
+from tests.user import User, copy_checkout, free_port
 
 pytestmark = [pytest.mark.engine, pytest.mark.timeout(1200)]
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
@@ -91,7 +91,7 @@ def test_an_installed_package_serves_the_starter(public, sources, source, instal
             hub.add_repo(assets.STARTER_REPO, assets.STARTER_REVISION, assets.starter_model())
             shell(INSTALLERS[installer], locations[source])
             user.environment["HF_ENDPOINT"] = hub.url
-            assert "Ready" in shell("nemoclaw install --preset ollama.starter --yes")
+            assert "Ready" in shell(f"nemoclaw install --preset ollama.starter --yes --port {free_port()}")
         (deployment,) = json.loads(shell("nemoclaw status --json"))["deployments"]
         assert deployment["selection"]["sourceRevision"] == commit
         assert "home é" in shell("nemoclaw uninstall --purge --yes")

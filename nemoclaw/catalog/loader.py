@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -9,13 +10,27 @@ from nemoclaw.errors import Refused
 from nemoclaw.serving.specs import Catalog
 
 PACKAGED = Path(__file__).parent
+Shape = TypeVar("Shape")
+
+
+class _Envelope(msgspec.Struct):
+    digest: str
 
 
 @cache
 def load_catalog() -> Catalog:
+    return _read(Catalog)
+
+
+def packaged_digest() -> str:
+    """At a tenth of the cost of loading every definition."""
+    return _read(_Envelope).digest
+
+
+def _read(shape: type[Shape]) -> Shape:
     path = PACKAGED / "catalog.json"
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Catalog)
+        return msgspec.json.decode(path.read_bytes(), type=shape)
     except (OSError, msgspec.DecodeError) as error:
         raise Refused(
             "catalog_invalid",

@@ -36,6 +36,12 @@ class Session:
         self._catalog = self._catalog or load_catalog()
         return self._catalog
 
+    @property
+    def catalog_digest(self) -> str:
+        from nemoclaw.catalog.loader import packaged_digest
+
+        return self._catalog.digest if self._catalog else packaged_digest()
+
     def home(self, name: str) -> "Home":
         from nemoclaw.installer.folders import home_of
 

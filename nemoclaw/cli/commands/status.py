@@ -21,7 +21,8 @@ def status(session: Session, name: str | None, deep: bool) -> int:
     """
     found = statuses(session.home(name) if name else None, deep)
     with suppress(Refused):  # a deployment's health does not depend on the catalog
-        found = [with_upgrade_notice(each, session.catalog) for each in found]
+        if {each.selection.catalog_digest for each in found if each.selection} - {session.catalog_digest}:
+            found = [with_upgrade_notice(each, session.catalog) for each in found]
     found = [named(each) for each in found]
     if session.json:
         screen.print_json({"deployments": found})
