@@ -33,7 +33,7 @@ class Keeper(Rig):
 def keep(user):
     """Everything but keys, logs and process receipts."""
     folder = user.host.path(STATE)
-    for path in (*folder.glob("*/*.json"), *folder.glob("*/notes/*")):
+    for path in (*folder.glob("*/*.json"), *filter(Path.is_file, folder.glob("*/notes/*"))):
         copy = HERE / VERSION / path.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(path.read_bytes())
