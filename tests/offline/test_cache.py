@@ -1,7 +1,7 @@
 """What is listed as held, and what a prune takes and leaves."""
 
-import json
 import shutil
+import time
 
 import pytest
 
@@ -44,9 +44,9 @@ def test_a_running_download_is_safe_and_its_remains_go_after_an_uninstall(user, 
     user.provide(assets.ollama())
     hub.faults["b.safetensors"] = [Fault(stall_after=50_000)]
     with user.popen("install", "--preset", small, "--yes", "--json") as install:
-        for line in install.stdout:
-            if json.loads(line).get("step") == "weights" and list(user.home.rglob("*.incomplete")):
-                break
+        while not hub.served["b.safetensors"]:
+            assert install.poll() is None
+            time.sleep(0.05)
         assert user.json("cache", "prune", "--yes", expect=2).error["code"] == "deployment_busy"
         install.kill()
 

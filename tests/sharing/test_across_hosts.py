@@ -66,7 +66,7 @@ def test_a_tunnel_serves_until_its_command_ends_however_that_ends(lab):
     wait_for(lambda: not tunnels())
 
     server.run("stop")
-    assert laptop.json("connect", "openai", "--ssh", "server", expect=1).error["code"] == "engine_unreachable"
+    assert laptop.json("connect", "openai", "--ssh", "server", expect=1).error["code"] == "not_running"
 
 
 def test_a_reused_daemon_is_reported_at_the_address_that_it_really_binds(lab):
