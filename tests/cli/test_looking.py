@@ -73,6 +73,7 @@ def test_a_refusal_leads_with_the_nearest_miss_and_explains_each_requirement(use
     )
 
     assert "needs 48.0 GB on one GPU; the RTX 4090 has 25.8 GB" in refused.stderr
+    assert "shows the others. Run that on the machine of the report." in refused.stderr
     assert "FAIL  needs 48.0 GB on one GPU" in refused.stdout
     assert "pass  needs a reachable Docker daemon" in refused.stdout
 

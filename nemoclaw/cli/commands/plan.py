@@ -1,6 +1,7 @@
 """`nemoclaw plan`."""
 
 import os
+import re
 from pathlib import Path
 
 import click
@@ -55,6 +56,8 @@ def plan(
             and isinstance(why := error.details.get("diagnostics"), SelectionReport)
         ):
             draw_candidates(why)
+        if files and re.search("`nemoclaw (presets|probe)`", error.hint):
+            error.hint += " Run that on the machine of the report."
         raise
     if session.json:
         screen.print_json(
