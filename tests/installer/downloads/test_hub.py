@@ -170,6 +170,7 @@ def test_a_token_that_is_no_header_is_not_shown(repo, monkeypatch):
 def test_looking_writes_nothing_and_fetches_almost_nothing(hub, repo, tmp_path):
     for file in repo.files():
         repo.check_access(file)
+    until(lambda: hub.served.total() >= 4)  # the hub counts a body after it has sent the headers
     assert hub.served.total() == 4
     assert [path.name for path in tmp_path.iterdir()] == ["origin"]
 
