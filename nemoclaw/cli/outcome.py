@@ -29,7 +29,7 @@ def serve(
 ) -> int:
     session.after_interrupt = f"Run `nemoclaw {again}{' --offline' * offline}` to go on; nothing is lost."
     try:
-        with drawing(session.json) as emit:
+        with drawing(session) as emit:
             status = named(status_after(home, verb(Run(emit, limit, offline))))
     except NemoclawError as error:
         error.hint = error.hint.replace("`nemoclaw resume", "`nemoclaw resume" + " --offline" * offline)

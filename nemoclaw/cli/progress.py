@@ -6,14 +6,26 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from nemoclaw.cli import screen
+from nemoclaw.cli.session import Session, naming
 from nemoclaw.installer.events import Emit, Event
 from nemoclaw.records import to_json
 from nemoclaw.units import size
 
 
 @contextmanager
-def drawing(json: bool) -> Iterator[Emit]:
+def drawing(session: Session) -> Iterator[Emit]:
+    def named(event: Event) -> Event:
+        return replace(event, message=event.message and naming(event.message, session.name))
+
+    with _renderer(session.json) as draw:
+        yield lambda event: draw(named(event))
+
+
+@contextmanager
+def _renderer(json: bool) -> Iterator[Emit]:
     if json:
         yield _paced(lambda event: screen.print_json(to_json(event)), seconds=0.5)
     elif sys.stdout.isatty():

@@ -10,6 +10,7 @@ from nemoclaw.installer import state
 from nemoclaw.installer.adapters.adapter import LifecycleAdapter
 from nemoclaw.installer.events import Event
 from nemoclaw.installer.folders import Home, write_private
+from nemoclaw.installer.hangs import telling_of_a_hang
 from nemoclaw.installer.loop import Run, beside, converge, release
 from nemoclaw.installer.node import Node
 from nemoclaw.installer.opening import open_installation
@@ -46,7 +47,7 @@ class Transaction:
             raise _resumable(error) from error
         try:
             self._release(self._steps(old), keeping=adapter.steps)
-            degraded = self._serve(adapter, already=ahead)
+            degraded = _serve(adapter, self.run, already=ahead)
         except NemoclawError as error:
             self._release(adapter.steps, keeping=self._steps(old))
             if old:
@@ -61,7 +62,8 @@ class Transaction:
         self._release(self._steps(self.deployment.pending), keeping=adapter.steps)
         self._save(stopped=False)
         try:
-            return Applied(installation, self._serve(adapter))
+            with telling_of_a_hang(self.run, adapter.steps) as run:
+                return Applied(installation, _serve(adapter, run))
         except NemoclawError:
             if adapter.useless_in_part() and any(adapter.engine_deaths().values()):
                 self._release(adapter.steps)
@@ -106,13 +108,6 @@ class Transaction:
             left = f"A container may be left on {node}, until `nemoclaw uninstall` can remove it."
             self.run.emit(Event("notice", message=f"{error.message} {left}"))
 
-    def _serve(self, adapter: LifecycleAdapter, already: Sequence[Step] = ()) -> str | None:
-        verify = Verify(adapter)
-        converge([*(step for step in adapter.steps if step not in already), verify], self.run)
-        for step in adapter.steps:
-            step.settle()
-        return verify.degraded
-
     def _roll_back(self, old: Installation, error: NemoclawError) -> Failed:
         self._save(pending=None)
         preset = old.provenance.preset
@@ -151,6 +146,14 @@ class Transaction:
         if changed != self.deployment:
             state.save(self.home, changed)
             self.deployment = changed
+
+
+def _serve(adapter: LifecycleAdapter, run: Run, already: Sequence[Step] = ()) -> str | None:
+    verify = Verify(adapter)
+    converge([*(step for step in adapter.steps if step not in already), verify], run)
+    for step in adapter.steps:
+        step.settle()
+    return verify.degraded
 
 
 def _resumable(error: NemoclawError) -> Failed:

@@ -115,7 +115,7 @@ def export(
         else contents.platform_for(chosen, catalog.recipe_of(chosen))
     )
     session.after_interrupt = "Run the command again to go on; nothing is lost."
-    with drawing(session.json) as emit:
+    with drawing(session) as emit:
         carried = carrying.export(catalog, chosen, target, not no_engine, folder, Run(emit, limit))
     _report(
         session, carried, f"Copy {folder} to the other machine, and run `nemoclaw cache import DIR` there."
@@ -131,7 +131,7 @@ def take(session: Session, folder: Path, name: str) -> None:
 
     home = session.home(name)
     session.after_interrupt = "Run the command again to finish."
-    with drawing(session.json) as emit:
+    with drawing(session) as emit:
         carried = carrying.import_(session.catalog, folder, home, Run(emit))
     _report(
         session,

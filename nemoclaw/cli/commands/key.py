@@ -24,7 +24,7 @@ def rotate(session: Session, name: str, yes: bool) -> int:
         if not yes:
             ask("Rotate the key?")
     session.after_interrupt = "Run `nemoclaw key rotate` again."
-    with drawing(session.json) as emit:
+    with drawing(session) as emit:
         applied = lifecycle.rotate_key(home, Run(emit))
     status = named(status_after(home, applied) if applied else status_of(home))
     if session.json:

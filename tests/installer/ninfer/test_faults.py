@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.containers.support import LabUser
 from tests.faults import CTRL_C, KILL, Fault, matrix
-from tests.installer.ninfer.support import FILE
+from tests.installer.ninfer.support import COMMIT, FILE, Bench
 from tests.standins import hub, ninfer
 
 STEPS = ["engine", "capabilities", "weights", "inspect", "ninfer", "wait", "verify"]
@@ -90,9 +91,45 @@ def test_resume_ends_on_the_same_plan_with_no_leftover(bench, kind):
     assert (user.processes(), user.files()) == ([], set())
 
 
+@pytest.mark.lab
+def test_a_disk_that_fills_under_the_weights_is_named_and_resumed(lab):
+    host = lab.host("a", docker=False)
+    user = LabUser(host)
+    user.folder, user.home = lab.folder / "ninfer", host.home
+    user.folder.mkdir()
+    user.folder.chmod(0o777)  # the stand-in logs its calls there
+    bench = Bench(user, lab.hub)
+    bench.pin(bench.publish(COMMIT, size=20 << 20))
+    host.small_disk(".cache", 64 << 20)
+    lab.hub.rate = 2e6
+
+    def mend():
+        lab.hub.rate = None
+        host.small_disk(".cache", 64 << 20)
+
+    full = Fault(blow=lambda _: host.small_disk(".cache", 12 << 20), mend=mend, code="disk_full")
+    assert list(matrix(user, bench.intent(), {"weights": full}.get)) == ["weights"]
+
+
 def test_a_replacement_whose_engine_dies_brings_the_old_one_back(bench):
     bench.install()
     error = bench.install(bench.write_engine("newer", die="CUDA out of memory"), expect=1).error
     assert (error["code"], "CUDA out of memory" in error["message"]) == ("engine_died", True)
     assert bench.user.status()["healthy"]
     assert [str(bench.engine / "ninfer-serve") in it.cmdline() for it in servers(bench)] == [True]
+
+
+def test_start_tells_of_an_engine_that_hangs_and_not_of_one_that_it_has_just_started(bench):
+    user = bench.user
+    user.json("install", "--yes", "--name", "other", *bench.intent())
+    (server,) = servers(bench)
+    server.suspend()
+    with user.popen("start", "--name", "other") as start:
+        notice = next(line for line in start.stdout if "already running" in line)
+        server.resume()
+        assert "Ready" in start.stdout.read()
+    assert "`nemoclaw stop --name other`, then `nemoclaw start --name other`" in notice
+
+    user.run("stop", "--name", "other")
+    bench.tell(load_seconds=11)
+    assert "already running" not in user.run("start", "--name", "other").stdout
