@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from tests import assets
@@ -11,6 +13,13 @@ ON_REQUEST = {"vllm": "real vLLM on the CPU", "packaging": "every way to install
 def pytest_addoption(parser):
     for marker, what in ON_REQUEST.items():
         parser.addoption(f"--{marker}", action="store_true", help=f"also test {what}")
+
+
+def pytest_configure():
+    # Under nohup or in the background, our commands would inherit deafness to the signals that tests send.
+    for number in (signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(config, items):
