@@ -39,10 +39,11 @@ class Fault:
     mend: Callable[[], object] = _nothing  # before `resume`
     at: str | None = None  # an earlier step whose start brings the blow
     code: str | None = None  # the error with which the step must fail
+    status: int | None = None  # with which it ends an install that does not finish first
 
 
-KILL = Fault(blow=lambda process: process.send_signal(signal.SIGKILL))
-CTRL_C = Fault(blow=lambda process: process.send_signal(signal.SIGINT))
+KILL = Fault(blow=lambda process: process.send_signal(signal.SIGKILL), status=-signal.SIGKILL)
+CTRL_C = Fault(blow=lambda process: process.send_signal(signal.SIGINT), status=130)
 
 
 def matrix(user, intent, fault_for):
@@ -51,6 +52,7 @@ def matrix(user, intent, fault_for):
     Yields each step while the same plan is serving again, for the caller to look for leftovers.
     """
     planned = user.json("plan", *intent).json
+    expected, seen = set(), set()
     for step in step_ids(planned):
         if not (fault := fault_for(step)):
             continue
@@ -66,11 +68,14 @@ def matrix(user, intent, fault_for):
         if fault.code:
             failed = [event["step"] for event in events if event.get("event") == "failed"]
             assert (process.returncode, error.get("code"), failed[:1]) == (1, fault.code, [step]), error
+        expected.add(fault.status)
+        seen.add(process.returncode)
         fault.mend()
         served = user.json("resume", "--yes").json["deployment"]
         assert (served["healthy"], served["selection"]["planDigest"]) == (True, planned["planDigest"]), step
         yield step
         user.json("uninstall", "--yes")
+    assert expected - {None} <= seen, "no blow landed"
 
 
 def _started(event):
