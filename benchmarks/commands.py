@@ -24,10 +24,10 @@ from tests.user import User, copy_checkout
 RATIO = """
 import os, subprocess, sys
 def cpu(argv):
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    child = subprocess.Popen(argv, **quiet)
+    child = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    said = child.stdout.read()
     _, status, usage = os.wait4(child.pid, 0)
-    assert os.waitstatus_to_exitcode(status) == 0, argv
+    assert os.waitstatus_to_exitcode(status) == 0, (argv, status, said[:2000])
     return usage.ru_utime + usage.ru_stime
 python = os.path.join(os.path.dirname(sys.argv[2]), "python")
 pairs = [(cpu(sys.argv[2:]), cpu([python, "-c", "pass"])) for _ in range(int(sys.argv[1]))]
