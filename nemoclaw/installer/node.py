@@ -11,12 +11,13 @@ from msgspec import Struct
 
 from nemoclaw.installer.onsite import host
 from nemoclaw.readiness import daemons
-from nemoclaw.readiness.gpus import Gpu
-from nemoclaw.readiness.report import Report
 from nemoclaw.serving.contracts import Places
 
 if TYPE_CHECKING:
     from docker import APIClient
+
+    from nemoclaw.readiness.gpus import Gpu
+    from nemoclaw.readiness.report import Report
 
 
 class Filesystem(Struct, frozen=True):
@@ -38,7 +39,7 @@ class Node(ABC):
         """Runs a module-level function of `readiness` or `onsite` there. Arguments and result are JSON."""
 
     @abstractmethod
-    def report(self) -> Report:
+    def report(self) -> "Report":
         """A fresh readiness report."""
 
     @abstractmethod
@@ -52,8 +53,9 @@ class Node(ABC):
     def dial(self, path: str, deadline: float) -> AbstractContextManager[socket]:
         """A connection to a Unix socket there."""
 
-    def gpus(self) -> list[Gpu]:
+    def gpus(self) -> list["Gpu"]:
         """As they are now."""
+        from nemoclaw.readiness.gpus import Gpu
         from nemoclaw.readiness.producer import current_gpus
 
         return [Gpu(**fields) for fields in self.call(current_gpus)]
@@ -78,7 +80,7 @@ class LocalNode(Node):
     def call(self, function: Callable[..., Any], *arguments: object) -> Any:
         return function(*arguments)
 
-    def report(self) -> Report:
+    def report(self) -> "Report":
         from nemoclaw.readiness.producer import Host, produce_report
 
         return produce_report(Host(engine_path=self._engine_path))

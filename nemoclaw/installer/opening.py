@@ -1,6 +1,7 @@
 """From a saved installation to the adapter that holds its steps."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from nemoclaw.errors import Failed
 from nemoclaw.installer import state
@@ -10,11 +11,13 @@ from nemoclaw.installer.folders import Home
 from nemoclaw.installer.node import Node, connect
 from nemoclaw.installer.state import Installation
 from nemoclaw.installer.steps.step import Context
-from nemoclaw.readiness.report import Report
+
+if TYPE_CHECKING:
+    from nemoclaw.readiness.report import Report
 
 
 def open_installation(
-    installation: Installation, home: Home, nodes: Mapping[str, Node], reports: Mapping[str, Report] = {}
+    installation: Installation, home: Home, nodes: Mapping[str, Node], reports: Mapping[str, "Report"] = {}
 ) -> LifecycleAdapter:
     nodes = {**connect(installation.intent.peers), **nodes}  # a plan being replaced may have other peers
     return adapter_for(

@@ -8,9 +8,9 @@ import msgspec
 from nemoclaw.errors import Refused
 from nemoclaw.installer.folders import Home, homes, write_private
 from nemoclaw.records import MALFORMED, Record
-from nemoclaw.serving.diagnostics import ReportSource, TopologySummary
 from nemoclaw.serving.intent import Intent
 from nemoclaw.serving.plan import Plan
+from nemoclaw.serving.sources import ReportSource, TopologySummary
 from nemoclaw.serving.specs import Preset
 
 STATE_SCHEMA_VERSION = 1

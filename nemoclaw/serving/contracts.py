@@ -1,14 +1,16 @@
 """What an adapter or a topology qualification promises to the compiler and the resolver."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from nemoclaw.serving.facts import Fact
 from nemoclaw.serving.plan import Plan
-from nemoclaw.serving.snapshot import Snapshot
 from nemoclaw.serving.specs import Recipe
+
+if TYPE_CHECKING:
+    from nemoclaw.serving.facts import Fact
+    from nemoclaw.serving.snapshot import Snapshot
 
 
 class Places(Struct, frozen=True):
@@ -40,7 +42,7 @@ class Order(Struct, frozen=True):
     recipe: Recipe
     model: str
     bindings: Mapping[str, Any]
-    snapshot: Snapshot
+    snapshot: "Snapshot"
     site: Site
 
 
@@ -80,6 +82,6 @@ class Topology(Struct, frozen=True, kw_only=True):
 
 
 class Registry(Struct, frozen=True):
-    facts: Mapping[str, Fact]
+    facts: Mapping[str, "Fact"]
     adapters: Mapping[str, Adapter]
     topologies: Mapping[str, Topology]

@@ -9,29 +9,12 @@ from nemoclaw.serving import wording
 from nemoclaw.serving.matching import Match, Matcher, Verdict
 from nemoclaw.serving.readings import Reading
 from nemoclaw.serving.snapshot import SNAPSHOT_API_VERSION, Node, NodeGroup
+from nemoclaw.serving.sources import ReportSource, TopologySummary
 from nemoclaw.serving.specs import Catalog, Requirement
-
-
-class ReportSource(Record, frozen=True):
-    node_id: str
-    schema_version: str
-    report_digest: str
-    observed_at: str
-    source_revision: str | None
-    nemoclaw_version: str
 
 
 class Sources(Record, frozen=True):
     readiness_reports: tuple[ReportSource, ...]
-
-
-class TopologySummary(Record, frozen=True):
-    id: str
-    schema_version: int
-    status: str
-    subject: tuple[str, ...]
-    subject_digest: str
-    output_digest: str
 
 
 class Cluster(Record, frozen=True):

@@ -4,6 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -13,8 +14,10 @@ from nemoclaw.installer.downloads.watch import RateLimit, Watch
 from nemoclaw.installer.events import Emit, Event
 from nemoclaw.installer.folders import Home
 from nemoclaw.installer.node import Node
-from nemoclaw.readiness.report import Report
 from nemoclaw.serving.plan import LOOPBACK, Plan
+
+if TYPE_CHECKING:
+    from nemoclaw.readiness.report import Report
 
 
 class Context(Struct, frozen=True):
@@ -24,7 +27,7 @@ class Context(Struct, frozen=True):
     home: Home
     nodes: Mapping[str, Node]
     pins: Mapping[str, tuple[str, ...]] = {}
-    reports: Mapping[str, Report] = {}  # by node; there for `needs` and `holding`, and stale by `apply`
+    reports: Mapping[str, "Report"] = {}  # by node; there for `needs` and `holding`, and stale by `apply`
     boot_unit: bool = False  # whether the user has agreed to one
 
     def key_file(self, handle: str) -> Path:
