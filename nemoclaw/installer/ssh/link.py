@@ -8,7 +8,6 @@ import socket
 import threading
 import zlib
 from contextlib import suppress
-from functools import cache
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, find_spec
 from pathlib import Path
@@ -40,7 +39,6 @@ _START = (
 )
 
 
-@cache
 def _bundle() -> bytes:
     package = Path(agent.__file__).parents[2]
     files = {
@@ -57,6 +55,10 @@ def _bundle() -> bytes:
     }
     # Every Python reads marshal's version 4, as long as it holds no code object.
     return zlib.compress(marshal.dumps((sources, {MAGIC_NUMBER: codes}), 4), 1)
+
+
+# Once, under the import lock: marshal's output varies, and a peer must get just the size that it was told.
+_BUNDLE = _bundle()
 
 
 class Link:
@@ -91,9 +93,9 @@ class Link:
         self._transport.close()
 
     def _start_agent(self) -> None:
-        self._channel.exec_command(_START.format(size=len(_bundle()), agent=agent.__name__))
+        self._channel.exec_command(_START.format(size=len(_BUNDLE), agent=agent.__name__))
         with suppress(OSError):  # if python3 is missing, the shell's words say more than the broken pipe
-            self._channel.sendall(_bundle())
+            self._channel.sendall(_BUNDLE)
         said = bytearray()
         # Byte by byte, so as to stop at the first frame; a login script may print anything before it.
         while not said.endswith(agent.READY):
