@@ -9,7 +9,7 @@ from nemoclaw.errors import Refused
 
 _VARIABLES = ("NEMOCLAW_DGX_STATION_PEER", "NEMOCLAW_MANAGED_CLUSTER_PEERS")
 _MOST = 63
-_PEER = re.compile(r"(\w[\w.-]{0,31}@)?(\w[\w.-]{0,252}|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7})", re.ASCII)
+_PEER = r"(?a)(\w[\w.-]{0,31}@)?(\w[\w.-]{0,252}|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7})"
 
 peer_option = click.option(
     "--peer", multiple=True, metavar="[USER@]HOST", help="Another node, reached over SSH; repeat for each."
@@ -31,7 +31,7 @@ def _names(source: str, text: str) -> tuple[str, ...]:
     if len(names) > _MOST:
         raise Refused("invalid_input", f"{source} names {len(names)} peers.", f"Name at most {_MOST}.")
     for name in names:
-        if not _PEER.fullmatch(name):
+        if not re.fullmatch(_PEER, name):
             raise Refused(
                 "invalid_input",
                 f"{source} holds {name[:80]!r}, which is not HOST or USER@HOST.",

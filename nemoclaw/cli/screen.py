@@ -9,13 +9,13 @@ from collections.abc import Iterable, Mapping, Sequence
 import click
 
 # Control characters, and the marks that reorder or hide text.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_WORDS = re.compile(r"(?:`[^`]*`|[^ ])+")  # a quoted command is never broken
+_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_WORDS = r"(?:`[^`]*`|[^ ])+"  # a quoted command is never broken
 _WIDEST = 110
 
 
 def plain(text: str) -> str:
-    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
+    return re.sub(_UNSAFE, "\ufffd", text.replace("\r\n", "\n"))
 
 
 def styled(text: str, style: str | None = None) -> str:
@@ -75,7 +75,7 @@ def _wrapped(text: str, indent: int, err: bool) -> list[str]:
     lines = []
     for given in text.split("\n"):
         lines.append("")
-        for word in _WORDS.findall(given):
+        for word in re.findall(_WORDS, given):
             if lines[-1] and len(lines[-1]) + 1 + len(word) > width:
                 lines.append("")
             lines[-1] += f" {word}" if lines[-1] else word

@@ -134,6 +134,8 @@ def timestamp(moment: datetime) -> str:
 
 def printable(text: str, limit: int = 1024) -> str:
     """Outside text within the wire's bounds, with nothing left in it that a terminal would obey."""
+    if text.isprintable():
+        return text[:limit]
     return re.sub("[\0-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: f"\\u{ord(found[0]):04x}", text)[:limit]
 
 

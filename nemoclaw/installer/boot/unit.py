@@ -16,12 +16,12 @@ from nemoclaw.installer.steps.step import Context, Needs, Progress, Step
 from nemoclaw.serving.plan import Container, Plan
 
 # Where things are, and nothing that may be a secret: no token and no proxy.
-_CARRIED = re.compile(
+_CARRIED = (
     r"HOME|PATH|LD_LIBRARY_PATH|PYTHON(PATH|USERBASE)|SSL_CERT_(FILE|DIR)|XDG_(CACHE|CONFIG|DATA|STATE)_HOME"
     r"|HF_(HOME|HUB_CACHE|HUB_OFFLINE|ENDPOINT|TOKEN_PATH)|HUGGINGFACE_HUB_CACHE"
     r"|DOCKER_(HOST|CONTEXT|CONFIG)|OLLAMA_HOST|CUDA_VISIBLE_DEVICES"
 )
-_PASSWORD_IN_URL = re.compile(r"://[^/]*@")
+_PASSWORD_IN_URL = r"://[^/]*@"
 _BY_HAND = "After a reboot or a crash, run `nemoclaw start`"
 
 
@@ -81,7 +81,7 @@ class EnableUnit(Step):
         carried = {
             name: value
             for name, value in sorted(os.environ.items())
-            if _CARRIED.fullmatch(name) and not _PASSWORD_IN_URL.search(value)
+            if re.fullmatch(_CARRIED, name) and not re.search(_PASSWORD_IN_URL, value)
         }
         return self.manager.text(self.path.stem, self._about, argv, carried)
 

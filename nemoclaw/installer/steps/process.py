@@ -15,7 +15,7 @@ from nemoclaw.installer.steps.step import Context, Holding, Needs, Progress, Ser
 from nemoclaw.records import digest_of
 from nemoclaw.serving.plan import Process
 
-_ERROR = re.compile(r"^.*\b(error|fatal|panic)\b.*$", re.IGNORECASE | re.MULTILINE)
+_ERROR = r"(?im)^.*\b(error|fatal|panic)\b.*$"
 
 
 class RunProcess(ServiceStep):
@@ -70,7 +70,7 @@ class RunProcess(ServiceStep):
         how = "is not running" if code is None else f"ended with status {code}"
         # A process that served for days has logged many errors that it survived.
         tail = log_tail(self.slot.log).strip() if code is not None else ""
-        first = _ERROR.search(tail)
+        first = re.search(_ERROR, tail)
         cause = (first[0] if first else tail.rpartition("\n")[2])[:500]
         return Failed(
             "engine_died",

@@ -12,7 +12,7 @@ from nemoclaw.serving.plan import Weights
 
 _SAFETENSORS = ".safetensors"
 # What repositories keep beside their safetensors: the same weights for other runtimes, and training logs.
-_SPARE = re.compile(
+_SPARE = (
     r"(onnx|openvino|coreml|metal|original|runs)/.*"
     r"|.*\.(onnx|onnx_data|gguf|tflite)"
     r"|(pytorch_model|tf_model|flax_model|rust_model|consolidated)[^/]*"
@@ -78,5 +78,5 @@ def claims_on(cache: str, repo: HubRepo, files: Iterable[HubFile]) -> Iterator[C
 
 def needed(files: Sequence[HubFile]) -> tuple[HubFile, ...]:
     """Of a whole repository, what an engine reads."""
-    kept = tuple(file for file in files if not _SPARE.fullmatch(file.path))
+    kept = tuple(file for file in files if not re.fullmatch(_SPARE, file.path))
     return kept if any(file.path.endswith(_SAFETENSORS) for file in kept) else tuple(files)

@@ -26,7 +26,7 @@ from nemoclaw.serving.specs import Recipe
 from nemoclaw.serving.versions import at_least
 
 ADAPTER_ID = "ollama.single/v1"
-_TAG = re.compile(r"([\w.-]+(:\d+)?/)?([\w.-]+/)?\w[\w.-]{0,79}(:\w[\w.-]{0,79})?", re.ASCII)
+_TAG = r"(?a)([\w.-]+(:\d+)?/)?([\w.-]+/)?\w[\w.-]{0,79}(:\w[\w.-]{0,79})?"
 
 
 class Settings(Record, frozen=True):
@@ -199,7 +199,7 @@ def _notices(order: Order, engine: _Engine) -> Iterator[str]:
 
 
 def _full_tag(name: str) -> str:
-    if not _TAG.fullmatch(name):
+    if not re.fullmatch(_TAG, name):
         raise Refused(
             "invalid_input",
             f"{name!r} is not an Ollama tag.",
