@@ -9,19 +9,21 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks._memory import PEAK_BYTES
+
 ROOT = Path(__file__).resolve().parent.parent
 SMALL_MIB = 64
 ROUNDS = 15
 
 # Each fetch has a process of its own, so that its peak memory is its own. Imports are not timed.
-FETCH = """
-import resource, sys, threading, time, urllib.request, urllib3
+FETCH = f"""
+import sys, threading, time, urllib.request, urllib3
 from pathlib import Path
 from nemoclaw.installer.downloads.transfer import Watch, fetch
 url, destination, sha256 = sys.argv[1:]
 start = time.perf_counter()
 fetch(url, Path(destination), sha256, None, Watch(lambda count: None, threading.Event()))
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(time.perf_counter() - start, {PEAK_BYTES})
 """
 
 
@@ -71,8 +73,3 @@ def run() -> list[tuple[str, float, str]]:
         ("download speed with hashing / curl alone", speed, ">= 0.9"),
         ("peak memory at 10x the size / at 1x", memory, "<= 1.1"),
     ]
-
-
-if __name__ == "__main__":
-    for label, ratio, target in run():
-        print(f"{label:<44}{ratio:6.2f}   target {target}")

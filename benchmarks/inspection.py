@@ -91,8 +91,3 @@ def run() -> list[tuple[str, float, str]]:
         (f"{model}: seconds for the command, with its probe", command_seconds, "under 1"),
         (f"{model}: peak MB for the command", command_peak_kib * 1024 / 1e6, "under 100"),
     ]
-
-
-if __name__ == "__main__":
-    for label, figure, target in run():
-        print(f"{label}: {figure:.2f} (target: {target})")

@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from benchmarks._memory import PEAK_BYTES
 from tests import assets
 from tests.user import User, free_port
 
@@ -27,10 +28,10 @@ env/bin/ollama create starter
 curl -fs "$OLLAMA_HOST/v1/chat/completions" -d "$REQUEST"
 """
 # The peak of the command's own process; the engine and micromamba are the same by hand.
-WITH_PEAK = """
-import atexit, resource, sys
+WITH_PEAK = f"""
+import atexit, sys
 from nemoclaw.cli import main
-atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, file=sys.stderr))
+atexit.register(lambda: print({PEAK_BYTES}, file=sys.stderr))
 main(["install", "--preset", "ollama.starter", "--yes"])
 """
 
