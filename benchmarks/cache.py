@@ -42,8 +42,3 @@ def run() -> list[tuple[str, float, str]]:
             seconds = time.perf_counter() - started
         figures.append((f"{command} with {FILES:,} files: seconds", seconds, f"under {target}"))
     return figures
-
-
-if __name__ == "__main__":
-    for label, figure, target in run():
-        print(f"{label}: {figure:.2f} (target: {target})")

@@ -127,8 +127,3 @@ def _guard(engine: str) -> Iterator[tuple[str, psutil.Process]]:
                 yield f"http://127.0.0.1:{port}", psutil.Process(process.pid)
             finally:
                 process.terminate()
-
-
-if __name__ == "__main__":
-    for label, figure, target in run():
-        print(f"{label:<50} {figure:8.2f}   target {target}")

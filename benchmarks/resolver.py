@@ -73,8 +73,3 @@ def run() -> list[tuple[str, float, str]]:
         ("resolve 1,000 presets / 100", thousand / hundred, "at most 12"),
         ("resolve 10,000 presets / 1,000", ten_thousand / thousand, "at most 12"),
     ]
-
-
-if __name__ == "__main__":
-    for label, figure, target in run():
-        print(f"{label}: {figure:.2f} (target: {target})")
