@@ -27,12 +27,15 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
 
+_FLUSH_BYTES = 64 << 20
+
+
 @cache
-def _hashers() -> "Executor":
-    """Hashing costs as much as writing, so the two run side by side."""
+def _background() -> "Executor":
+    """Hashing and flushing each cost as much as writing, so they run beside it."""
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(thread_name_prefix="hash")
+    return ThreadPoolExecutor(64, "disk")  # enough that no hash waits behind a slow flush
 
 
 class Content(Struct, frozen=True):
@@ -62,7 +65,8 @@ class Partial:
         self._file, self._content, self._watch = file, content, watch
         self._hasher = content.hasher()
         self._hashing: Future[None] | None = None
-        self.size = 0
+        self._flushing: Future[None] | None = None
+        self._unflushed = self.size = 0
         for data in pieces(file, watch):
             self._hasher.update(data)
             self.size += len(data)
@@ -76,12 +80,21 @@ class Partial:
         if self._hashing:
             self._hashing.result()
 
+    def _finish_flush(self) -> None:
+        """The kernel tells of a failed write only once, so no flush may go unread."""
+        if self._flushing:
+            self._flushing.result()
+
     def append(self, data: bytes) -> None:
         rest = memoryview(data)
         while rest:
             rest = rest[self._file.write(rest) :]
         self._catch_up()
-        self._hashing = _hashers().submit(self._hasher.update, data)
+        self._hashing = _background().submit(self._hasher.update, data)
+        self._unflushed += len(data)
+        if self._unflushed >= _FLUSH_BYTES and (not self._flushing or self._flushing.done()):
+            self._finish_flush()
+            self._flushing, self._unflushed = _background().submit(os.fsync, self._file), 0
         self.size += len(data)
         self._watch.progress(self.size)
 
@@ -91,6 +104,7 @@ class Partial:
         self._hasher, self.size = self._content.hasher(), 0
 
     def publish(self, destination: Path) -> None:
+        self._finish_flush()
         os.fsync(self._file.fileno())  # or a power cut could leave a trusted name on lost bytes
         partial_path(destination).replace(destination)
 
