@@ -6,7 +6,7 @@ import pytest
 
 from tests.clusters.rigs import MIB, ClusterUser
 from tests.containers.support import LabUser
-from tests.faults import KILL, Fault, matrix, strike
+from tests.faults import CTRL_C, KILL, Fault, matrix, strike
 from tests.lab import dgx
 from tests.lab.namespace import wait_for
 from tests.standins import hub
@@ -22,6 +22,10 @@ def user(lab):
 
 def kills(_):
     return lambda step: KILL
+
+
+def interrupts(_):
+    return lambda step: CTRL_C
 
 
 def failures(user):
@@ -81,7 +85,7 @@ def failures(user):
     }.__getitem__
 
 
-@pytest.mark.parametrize("kind", [kills, failures])
+@pytest.mark.parametrize("kind", [kills, interrupts, failures])
 def test_resume_ends_with_one_container_on_each_node(user, kind):
     fault_for, struck = kind(user), []
     intent = user.offer("pair")[2:]
