@@ -5,6 +5,7 @@ from typing import Any
 
 from nemoclaw.cli import screen
 from nemoclaw.cli.machine import headline
+from nemoclaw.cli.session import naming
 from nemoclaw.installer.preflight import Preflight
 from nemoclaw.installer.proposal import Proposal
 from nemoclaw.serving import advice, wording
@@ -26,7 +27,7 @@ def draw(selection: Selection, plan: Plan, proposal: Proposal | None, *, err: bo
     screen.say(err=err)
 
 
-def as_json(selection: Selection, plan: Plan, proposal: Proposal | None) -> dict[str, Any]:
+def as_json(selection: Selection, plan: Plan, proposal: Proposal | None, name: str) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "selection": {
             "preset": selection.preset.id,
@@ -42,7 +43,9 @@ def as_json(selection: Selection, plan: Plan, proposal: Proposal | None) -> dict
     }
     if proposal:
         found = proposal.preflight
-        problems = [{"code": it.code, "message": it.message, "hint": it.hint} for it in found.problems]
+        problems = [
+            {"code": it.code, "message": it.message, "hint": naming(it.hint, name)} for it in found.problems
+        ]
         fields["preflight"] = {"downloads": found.downloads, "disks": found.disks, "problems": problems}
         fields["steps"] = [
             {"id": step.id, "title": step.title, "pending": step in found.pending} for step in proposal.steps

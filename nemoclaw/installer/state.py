@@ -98,13 +98,17 @@ def load(home: Home) -> Deployment:
 def require(home: Home) -> Deployment:
     deployment = load(home)
     if not deployment.installations:
-        others = ", ".join(other.name for other in homes() if other.state.exists())
-        raise Refused(
-            "not_installed",
-            f"There is no deployment named {home.name}.",
-            f"Name one with --name: {others}." if others else "Run `nemoclaw install`.",
-        )
+        raise not_installed(home)
     return deployment
+
+
+def not_installed(home: Home) -> Refused:
+    others = ", ".join(other.name for other in homes() if other.state.exists())
+    return Refused(
+        "not_installed",
+        f"There is no deployment named {home.name}.",
+        f"Name one with --name: {others}." if others else "Run `nemoclaw install`.",
+    )
 
 
 def require_current(home: Home) -> Installation:

@@ -50,7 +50,7 @@ _ALL = (
     _observation("os.pretty_name", "an OS name", "string", FIXED),
     _diagnostic("session.headless", "a session without a display", "boolean", FIXED),
     _observation("platform.name", "a platform name", "string", FIXED),
-    _observation("platform.jetpack", "a JetPack release", "number", FIXED),
+    _observation("platform.jetpack", "JetPack", "number", FIXED),
     _observation("user.uid", "a user id", "number", FIXED),
     _observation("user.gid", "a group id", "number", FIXED),
     _diagnostic("user.home", "a home folder", "string", FIXED),

@@ -97,7 +97,7 @@ _FACTS = (
         "the runtime {value}",
         "host.docker.runtime",
     ),
-    _group_fact("accelerators.vendor", "accelerators.vendor", "an {value} GPU", _GPUS),
+    _group_fact("accelerators.vendor", "accelerators.vendor", "a GPU from {value}", _GPUS),
     _group_fact("accelerators.model", "accelerators.model", "the GPU {value}", _GPUS),
     _group_fact("accelerators.memoryModel", "accelerators.memory_model", "{value} GPU memory", _GPUS),
     _group_fact(
@@ -163,7 +163,7 @@ _FACTS = (
         "workload.contextTokens",
         "number",
         lambda s: reading(max(s.intent.context or 0, AGENT_CONTEXT_TOKENS if s.intent.agent else 0)),
-        "a request for {value} tokens of context",
+        "a context of {value} tokens",
         "{value} were asked for",
     ),
 )

@@ -1,6 +1,7 @@
 """probe, presets and plan, and the shape of every refusal."""
 
 import json
+import socket
 
 import pytest
 
@@ -50,6 +51,7 @@ def test_looking_changes_nothing_and_a_saved_probe_plans_like_the_machine(user, 
         (["plan", "--gpu", "3"], {}, "gpu_not_found", "--gpu 3"),
         (["plan", "--prest", "x"], {}, "invalid_input", "--preset"),
         (["plan", "--name", "../x"], {}, "invalid_input", "name"),
+        (["cache", "import", "nope"], {}, "bundle_invalid", "no folder"),
         (["resume"], {}, "not_installed", "`nemoclaw install`"),
         (["stop", "--name", "x"], {}, "not_installed", "`nemoclaw install --name x`"),
         (["uninstall", "--purge", "--yes"], {}, "not_installed", "default"),
@@ -141,3 +143,17 @@ def test_text_from_a_report_never_reaches_the_screen_as_an_escape(user, report_o
 
     assert "[red]4090" in printed
     assert not {"\x1b", "\x07"} & set(printed)
+
+
+def test_a_hint_in_a_plan_names_the_deployment(user):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        plan = user.json("plan", "--preset=ollama.starter", "--name=b", "--port", taken.getsockname()[1]).json
+
+    assert any("`nemoclaw install --name b --port" in it["hint"] for it in plan["preflight"]["problems"])
+
+
+def test_the_status_of_a_mistyped_name_lists_the_real_ones(user):
+    (user.state / "work").mkdir(parents=True)
+    (user.state / "work/state.json").touch()
+
+    assert "--name: work." in user.run("status", "--name", "wrok", expect=1).stdout

@@ -79,7 +79,7 @@ def without_docker(host):
         (
             RTX_4090,
             {"context": 300_000},
-            f"{NANO} needs a request for at most 262,144 tokens of context; 300,000 were asked",
+            f"{NANO} needs a context of at most 262,144 tokens; 300,000 were asked",
         ),
     ],
 )

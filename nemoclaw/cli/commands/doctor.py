@@ -36,7 +36,7 @@ def doctor(session: Session, bundle: Path | None) -> int:
     else:
         probe.draw(report)
         screen.say()
-        status.draw(found, "Nothing is installed.")
+        status.draw(found)
         if bundle:
             screen.say()
             screen.paragraph(

@@ -69,7 +69,7 @@ def _limited(proposal: Proposal, limit: RateLimit) -> Proposal:
 def _disclose(session: Session, proposal: Proposal, asking: bool) -> None:
     subject = proposal.selection, proposal.installation.plan, proposal
     if session.json:
-        screen.print_json({"event": "disclosure"} | disclosure.as_json(*subject))
+        screen.print_json({"event": "disclosure"} | disclosure.as_json(*subject, session.name))
     if asking or not session.json:
         # Whoever is asked must see it, wherever the output goes.
         disclosure.draw(*subject, err=asking and (session.json or not os.isatty(1)))

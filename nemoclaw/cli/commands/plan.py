@@ -61,7 +61,8 @@ def plan(
         raise
     if session.json:
         screen.print_json(
-            disclosure.as_json(selection, resolved, proposal) | {"diagnostics": selection.report}
+            disclosure.as_json(selection, resolved, proposal, session.name)
+            | {"diagnostics": selection.report}
         )
         return
     if explain:

@@ -7,8 +7,9 @@ import click
 
 from nemoclaw.cli import screen
 from nemoclaw.cli.completing import deployment_names
-from nemoclaw.cli.session import Session, command_of, named
+from nemoclaw.cli.session import Session, command_of, named, naming
 from nemoclaw.errors import Refused
+from nemoclaw.installer.state import not_installed
 from nemoclaw.installer.status import Status, statuses, with_upgrade_notice
 
 
@@ -26,14 +27,17 @@ def status(session: Session, name: str | None, deep: bool) -> int:
     found = [named(each) for each in found]
     if session.json:
         screen.print_json({"deployments": found})
+    elif name and not found:
+        missing = not_installed(session.home(name))
+        screen.say(f"{missing.message} {naming(missing.hint, session.name)}")
     else:
-        draw(found, f"There is no deployment named {name}." if name else "Nothing is installed.")
+        draw(found)
     return 0 if found and all(each.healthy for each in found) else 1
 
 
-def draw(found: list[Status], otherwise: str) -> None:
+def draw(found: list[Status]) -> None:
     if not found:
-        screen.say(otherwise)
+        screen.say("Nothing is installed.")
     for number, each in enumerate(found):
         screen.say("\n" * bool(number) + f"{each.name}: {each.state}", "green" if each.healthy else "red")
         screen.rows(_rows(each))

@@ -52,6 +52,8 @@ class Bundle:
         return disk.size_of(self.path(piece))
 
     def index(self) -> Index:
+        if not self.folder.is_dir():
+            raise invalid(f"There is no folder {self.folder}.")
         try:
             if not self.index_path.is_file() or disk.size_of(self.index_path) > _LARGEST_DOCUMENT:
                 raise invalid(f"{self.folder} is no finished bundle: it has no proper bundle.json.")
