@@ -59,7 +59,7 @@ def saved(path, read):
 
 def planned(tmp_path, report, intent):
     selection, plan = what_if(CATALOG, Request(Home("default", tmp_path), intent), [report])
-    msgspec.json.encode([disclosure.as_json(selection, plan, None), selection.report, plan.digest])
+    msgspec.json.encode([disclosure.as_json(selection, plan, None, "default"), selection.report, plan.digest])
     return selection, plan
 
 
