@@ -211,6 +211,7 @@ def test_a_certificate_counts_only_once_it_is_trusted(tmp_path, target, monkeypa
 
 def test_small_requests(hub, url, tmp_path):
     assert transfer.remote_size(url) == SIZE
+    until(lambda: hub.served["file"])  # the hub counts a body after it has sent the headers
     assert hub.served["file"] == 1
     assert transfer.get_small(url, {"Accept": "x/y"}) == (200, DATA)
     assert hub.requests[-1].headers["Accept"] == "x/y"
