@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from nemoclaw.readiness.report import Report
 from nemoclaw.records import Record, digest_of
+from nemoclaw.serving.sources import TopologySummary
 
 
 class Held(Record, frozen=True):
@@ -30,13 +31,7 @@ class Fabric(Record, frozen=True):
     mtu: int
 
 
-class TopologyArtifact(Record, frozen=True, kw_only=True):
-    id: str
-    schema_version: int
-    status: str
-    subject: tuple[str, ...]
-    subject_digest: str
-    output_digest: str
+class TopologyArtifact(TopologySummary, frozen=True, kw_only=True):
     output: dict[str, Any] = {}
     secret_handles: tuple[str, ...] = ()
     fabric: Fabric | None = None
