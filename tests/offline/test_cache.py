@@ -1,12 +1,12 @@
 """What is listed as held, and what a prune takes and leaves."""
 
 import shutil
-import time
 
 import pytest
 
 from tests import assets
 from tests.catalogs import variant, write_catalog
+from tests.lab.namespace import wait_for
 from tests.standins.hub import Fault
 
 HUB = ".cache/huggingface/hub"
@@ -44,9 +44,8 @@ def test_a_running_download_is_safe_and_its_remains_go_after_an_uninstall(user, 
     user.provide(assets.ollama())
     hub.faults["b.safetensors"] = [Fault(stall_after=50_000)]
     with user.popen("install", "--preset", small, "--yes", "--json") as install:
-        while not hub.served["b.safetensors"]:
-            assert install.poll() is None
-            time.sleep(0.05)
+        wait_for(lambda: hub.served["b.safetensors"] or install.poll() is not None, 120)
+        assert install.poll() is None
         assert user.json("cache", "prune", "--yes", expect=2).error["code"] == "deployment_busy"
         install.kill()
 

@@ -4,7 +4,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -16,13 +15,6 @@ BRIEF = Patience(silence=1, pauses=(0.01, 0.01))
 
 def watch(progress=lambda count: None, limit=None, patience=BRIEF):
     return Watch(progress, threading.Event(), limit, patience)
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @contextmanager

@@ -8,7 +8,8 @@ import pytest
 from nemoclaw.errors import Failed, Interrupted, Refused
 from nemoclaw.installer.downloads.hub import HubFile, HubRepo, default_cache
 from nemoclaw.installer.downloads.transfer import Patience
-from tests.installer.downloads.support import closed_port, python, unshare, until, watch
+from tests.installer.downloads.support import closed_port, python, unshare, watch
+from tests.lab.namespace import wait_for
 from tests.standins.hub import Fault
 
 NAME, REVISION, OTHER = "acme/tiny", "a" * 40, "b" * 40
@@ -170,7 +171,7 @@ def test_a_token_that_is_no_header_is_not_shown(repo, monkeypatch):
 def test_looking_writes_nothing_and_fetches_almost_nothing(hub, repo, tmp_path):
     for file in repo.files():
         repo.check_access(file)
-    until(lambda: hub.served.total() >= 4)  # the hub counts a body after it has sent the headers
+    wait_for(lambda: hub.served.total() >= 4)  # the hub counts a body after it has sent the headers
     assert hub.served.total() == 4
     assert [path.name for path in tmp_path.iterdir()] == ["origin"]
 
@@ -228,7 +229,7 @@ def test_files_arrive_side_by_side_and_survive_cancelling(hub, repo, weights):
     patient = watch(patience=Patience(silence=200))
 
     def cancel():
-        until(lambda: repo.size_on_disk(large) == 2000)
+        wait_for(lambda: repo.size_on_disk(large) == 2000)
         patient.cancel.set()
 
     threading.Thread(target=cancel).start()

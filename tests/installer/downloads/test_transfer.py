@@ -11,7 +11,8 @@ from nemoclaw.errors import Failed, Interrupted, Refused
 from nemoclaw.installer.downloads import transfer
 from nemoclaw.installer.downloads.disk import partial_path, size_of
 from nemoclaw.installer.downloads.transfer import Patience, RateLimit, fetch
-from tests.installer.downloads.support import closed_port, python, unshare, until, watch
+from tests.installer.downloads.support import closed_port, python, unshare, watch
+from tests.lab.namespace import wait_for
 from tests.standins.hub import Fault, Hub
 
 DATA = random.Random(1).randbytes(3_000_000)
@@ -115,7 +116,7 @@ def test_a_login_page_does_not_cost_what_has_arrived(url, target, tmp_path):
 def test_resumes_after_a_kill(hub, url, target):
     hub.rate = 1_000_000
     with python(FETCH, url, target) as process:
-        until(lambda: size_of(partial_path(target)) > 200_000)
+        wait_for(lambda: size_of(partial_path(target)) > 200_000)
         process.kill()
     held, hub.rate = size_of(partial_path(target)), None
     fetch(url, target, SHA256, SIZE, watch())
@@ -126,7 +127,7 @@ def test_resumes_after_a_kill(hub, url, target):
 def test_two_processes_fetch_a_file_once(hub, url, target):
     hub.rate = 3_000_000
     with python(FETCH, url, target) as other:
-        until(lambda: hub.served["file"])
+        wait_for(lambda: hub.served["file"])
         fetch(url, target, SHA256, SIZE, watch())
         assert (other.stdout.read(), other.wait()) == ("", 0)
     assert target.read_bytes() == DATA
@@ -211,7 +212,7 @@ def test_a_certificate_counts_only_once_it_is_trusted(tmp_path, target, monkeypa
 
 def test_small_requests(hub, url, tmp_path):
     assert transfer.remote_size(url) == SIZE
-    until(lambda: hub.served["file"])  # the hub counts a body after it has sent the headers
+    wait_for(lambda: hub.served["file"])  # the hub counts a body after it has sent the headers
     assert hub.served["file"] == 1
     assert transfer.get_small(url, {"Accept": "x/y"}) == (200, DATA)
     assert hub.requests[-1].headers["Accept"] == "x/y"
