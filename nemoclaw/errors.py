@@ -15,6 +15,9 @@ class NemoclawError(Exception):
         self.hint = hint
         self.details = dict(details or {})
 
+    def as_json(self) -> dict[str, str]:
+        return {"code": self.code, "message": self.message, "hint": self.hint}
+
 
 class Failed(NemoclawError):
     """Something went wrong while acting."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from nemoclaw.cli import screen
 from nemoclaw.cli.machine import headline
-from nemoclaw.cli.session import naming
+from nemoclaw.cli.session import named_problem
 from nemoclaw.installer.preflight import Preflight
 from nemoclaw.installer.proposal import Proposal
 from nemoclaw.serving import advice, wording
@@ -43,9 +43,7 @@ def as_json(selection: Selection, plan: Plan, proposal: Proposal | None, name: s
     }
     if proposal:
         found = proposal.preflight
-        problems = [
-            {"code": it.code, "message": it.message, "hint": naming(it.hint, name)} for it in found.problems
-        ]
+        problems = [named_problem(it.as_json(), name) for it in found.problems]
         fields["preflight"] = {"downloads": found.downloads, "disks": found.disks, "problems": problems}
         fields["steps"] = [
             {"id": step.id, "title": step.title, "pending": step in found.pending} for step in proposal.steps

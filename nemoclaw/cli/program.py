@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nemoclaw.cli.session import Command, Session, naming
+from nemoclaw.cli.session import Command, Session, named_problem, naming
 from nemoclaw.errors import Failed, Interrupted, NemoclawError, Refused
 from nemoclaw.version import REVISION, VERSION
 
@@ -151,7 +151,7 @@ def _internal(error: Exception) -> Failed:
 def _report(error: NemoclawError, session: Session) -> None:
     from nemoclaw.cli import screen
 
-    own = {"code": error.code, "message": error.message, "hint": naming(error.hint, session.name)}
+    own = named_problem(error.as_json(), session.name)
     if session.json:
         screen.print_json({"error": own | error.details})
         return

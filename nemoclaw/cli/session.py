@@ -55,6 +55,10 @@ def naming(hint: str, name: str) -> str:
     return hint if name == "default" else re.sub(_TAKES_A_NAME, rf"\g<0> --name {name}", hint)
 
 
+def named_problem(problem: dict[str, str], name: str) -> dict[str, str]:
+    return problem | {"hint": naming(problem["hint"], name)}
+
+
 def named(status: "Status") -> "Status":
     from msgspec.structs import replace
 

@@ -37,7 +37,7 @@ class Preflight(Struct, frozen=True):
         if not self.problems:
             return
         first, *others = self.problems
-        listed = [{"code": it.code, "message": it.message, "hint": it.hint} for it in self.problems]
+        listed = [it.as_json() for it in self.problems]
         details = {name: value for it in self.problems for name, value in it.details.items()}
         raise Refused(
             first.code, first.message, first.hint, details | ({"problems": listed} if others else {})

@@ -31,7 +31,7 @@ def inspect(session: Session, path: str, estimate_memory: bool, engine_path: str
         found = inspect_artifact(_located(path), engine_path_here(engine_path))
     except NemoclawError as error:
         if error.code == "artifact_invalid" and session.json:
-            failure = {"code": error.code, "message": error.message, "hint": error.hint}
+            failure = error.as_json()
             screen.print_json({"contractVersion": CONTRACT_VERSION, "valid": False, "error": failure})
             raise click.exceptions.Exit(1) from error
         raise
