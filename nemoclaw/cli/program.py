@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nemoclaw.cli.session import Command, Session, named_problem, naming
+from nemoclaw.cli.session import Command, Session, named_problem
 from nemoclaw.errors import Failed, Interrupted, NemoclawError, Refused
 from nemoclaw.version import REVISION, VERSION
 
@@ -152,9 +152,10 @@ def _report(error: NemoclawError, session: Session) -> None:
     from nemoclaw.cli import screen
 
     own = named_problem(error.as_json(), session.name)
-    if session.json:
-        screen.print_json({"error": own | error.details})
-        return
     listed = error.details.get("problems")
-    for problem in listed if isinstance(listed, list) else [own]:
-        screen.problem(problem["message"], naming(problem["hint"], session.name), problem["code"])
+    several = [named_problem(it, session.name) for it in listed] if isinstance(listed, list) else []
+    if session.json:
+        screen.print_json({"error": own | error.details | ({"problems": several} if several else {})})
+        return
+    for problem in several or [own]:
+        screen.problem(problem["message"], problem["hint"], problem["code"])

@@ -157,3 +157,11 @@ def test_the_status_of_a_mistyped_name_lists_the_real_ones(user):
     (user.state / "work/state.json").touch()
 
     assert "--name: work." in user.run("status", "--name", "wrok", expect=1).stdout
+
+
+def test_each_problem_of_a_refusal_names_the_deployment(user):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        install = ("install", "--yes", "--preset=ollama.starter", "--name=b")
+        error = user.json(*install, "--port", taken.getsockname()[1], expect=2).error
+
+    assert any("`nemoclaw install --name b --port" in it["hint"] for it in error["problems"])
